@@ -1,0 +1,32 @@
+"""How substitution rates vary along a sequence, and how far they are correlated."""
+
+from ratescape._core import __version__
+from ratescape.counts.fitting import fit
+from ratescape.counts.pmf import logpmf
+from ratescape.errors import FitWarning, InputError
+from ratescape.inference.result import Fit
+from ratescape.simulate.draws import simulate_counts, simulate_rates
+from ratescape.simulate.processes import (
+    Autoregressive,
+    Independent,
+    MovingSquares,
+    MovingSum,
+    RateProcess,
+)
+
+
+__all__ = [
+    "Autoregressive",
+    "Fit",
+    "FitWarning",
+    "Independent",
+    "InputError",
+    "MovingSquares",
+    "MovingSum",
+    "RateProcess",
+    "__version__",
+    "fit",
+    "logpmf",
+    "simulate_counts",
+    "simulate_rates",
+]

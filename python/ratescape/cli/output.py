@@ -1,0 +1,61 @@
+"""Where a command's results go."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import polars as pl
+from cyclopts import Parameter
+
+from ratescape.errors import InputError
+from ratescape.io.output import (
+    FIGURE_SUFFIXES,
+    TABLE_SUFFIXES,
+    replacing,
+    suffix_of,
+    write_delimited,
+    write_table,
+)
+from ratescape.report.text import aligned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Output = Annotated[Path | None, Parameter(name=("--output", "-o"))]
+
+#: A longer table goes even to a terminal as TSV, which needs no pass to measure its columns.
+_READABLE_ROWS = 10_000
+
+
+def check_outputs(
+    output: Path | None, plot: Path | None = None, inputs: Iterable[Path] = ()
+) -> None:
+    """Refuses, before any work is done, a file that could not or should not be written."""
+    inputs = list(inputs)
+    for path, suffixes in ((output, TABLE_SUFFIXES), (plot, FIGURE_SUFFIXES)):
+        if path is not None:
+            suffix_of(path, suffixes)
+            if path.exists() and any(path.samefile(each) for each in inputs):
+                raise InputError(f"{path} is the input; choose another name for the output")
+
+
+def emit(
+    table: pl.DataFrame, output: Path | None, readable: Callable[[], str] | None = None
+) -> None:
+    """To the file; or else to standard output, readably at a terminal and as TSV in a pipe."""
+    if output is not None:
+        write_table(table, output)
+    elif sys.stdout.isatty() and table.height <= _READABLE_ROWS:
+        print(aligned(table) if readable is None else readable())
+    else:
+        write_delimited(table, sys.stdout.buffer)
+
+
+def save_plot(draw: "Callable[[Axes], Axes]", path: Path, width: float = 6.4) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(width, 3.8), layout="constrained")
+    draw(figure.subplots())
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=suffix_of(path, FIGURE_SUFFIXES)[1:], dpi=200)

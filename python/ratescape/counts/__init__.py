@@ -1,0 +1,1 @@
+"""The pairwise model for per-site counts."""

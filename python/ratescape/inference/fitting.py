@@ -1,0 +1,237 @@
+"""From a pairwise model to a `Fit`, whatever the evidence at each site."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from ratescape import _core, options
+from ratescape.errors import FitWarning, InputError
+from ratescape.inference import correlation as correlograms
+from ratescape.inference import optimise
+from ratescape.inference.correlation import FIRST_LAGS, MOST_LAGS, SITES_PER_LAG, Correlogram
+from ratescape.inference.result import Fit
+from ratescape.inference.sandwich import Array, Estimates, Solution, estimates
+from ratescape.simulate.processes import Independent, RateProcess
+
+#: With fewer sites than this for each lag, most pairs overlap and the errors come out too small.
+_FEWEST_SITES_PER_LAG = 5
+
+
+class Evidence(Protocol):
+    """Sites, in whatever form, from which pairs can be drawn."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def labels(self) -> Sequence[object]:
+        """The name of each site class; empty if there are none."""
+
+    def expected_sites(self) -> int | None: ...
+
+    def model(self, lags: int) -> _core.CountModel: ...
+
+    def variability(
+        self, model: _core.CountModel, parameters: Array, *, truncated: bool
+    ) -> tuple[Array, float]:
+        """K and its degrees of freedom."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a fit, checked."""
+
+    lags: int | Literal["auto"]
+    correlation: str
+    variance: str
+    confidence_level: float
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.lags, str) and self.lags == "auto"):
+            lags = options.whole_number("lags, unless 'auto',", self.lags, 0, _core.MAX_LAGS)
+            object.__setattr__(self, "lags", lags)
+        options.one_of("correlation", self.correlation, correlograms.FAMILIES)
+        options.one_of("variance", self.variance, ("adaptive", "truncated"))
+        options.confidence(self.confidence_level)
+
+
+class _Stage:
+    """One family fitted at one number of lags."""
+
+    def __init__(
+        self, evidence: Evidence, model: _core.CountModel, family: str, optimum: optimise.Optimum
+    ) -> None:
+        self.evidence, self.model, self.optimum = evidence, model, optimum
+        self.parameters = model.expand(family, optimum.parameters)
+        self.information = model.information(self.parameters)
+        self.own = None
+        if family != "free":
+            own = optimum.parameters[-2:]
+            self.own = own, np.array(model.jacobian(family, own.tolist()))
+        self.solution, self.degrees = self.solve(truncated=False)
+        self.estimates = estimates(self.solution)
+
+    def solve(self, *, truncated: bool) -> tuple[Solution, float]:
+        variability, degrees = None, math.inf
+        if self.model.pairs.any():
+            variability, degrees = self.evidence.variability(
+                self.model, self.parameters, truncated=truncated
+            )
+        classes = np.array(self.model.class_totals)
+        return Solution(self.parameters, self.information, variability, classes, self.own), degrees
+
+    def correlogram(self) -> Correlogram:
+        lags = slice(self.model.head, None)
+        information = self.information.diagonal()[lags].copy()
+        gradient = self.model.evaluate("free", self.parameters)[1][lags]
+        step = np.divide(gradient, information, np.zeros_like(gradient), where=information > 0)
+        rows = slice(2, 2 + len(information))
+        cov = self.estimates.cov[rows, rows]
+        cov = np.where(np.isnan(cov), 0, cov)
+        return Correlogram(self.parameters[lags] + step, information, cov, self.degrees)
+
+
+def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
+    """Chooses the lags, maximises the likelihood and assembles the result."""
+
+    def fit_freely(model: _core.CountModel) -> _Stage:
+        return _Stage(evidence, model, "free", optimise.maximise_free(model))
+
+    free = fit_freely(_first_model(evidence, settings.lags))
+    sites, xi = free.model.sites, free.model.head - 1
+    # Choosing the lags by their correlation would spoil a test on those chosen.
+    test = free.model.autocorrelation(free.parameters[xi])
+    correlogram = free.correlogram()
+    most = min(MOST_LAGS, sites // SITES_PER_LAG) if settings.lags == "auto" else 0
+    while (lags := len(free.model.pairs)) < most and correlogram.continues():
+        free = fit_freely(evidence.model(min(2 * lags, most)))
+        correlogram = free.correlogram()
+
+    model, stage = free.model, free
+    process: RateProcess | Correlogram = correlogram
+    complexity = free.estimates.complexity
+    if settings.correlation != "free" and lags:
+        optimum = optimise.maximise_family(model, settings.correlation, free.optimum)
+        stage = _Stage(evidence, model, settings.correlation, optimum)
+        # Most of the penalty is for mu and xi. With one J and K for all families, its noise cancels.
+        complexity = estimates(free.solution._replace(family=stage.own)).complexity
+        own = optimum.parameters[xi:].tolist()
+        process = correlograms.family_process(settings.correlation, *own)
+    if stage.parameters[xi] == 0:
+        process = Independent(0)
+
+    notes: list[str] = []
+
+    def warn(message: str) -> None:
+        notes.append(message)
+        warnings.warn(message, FitWarning, stacklevel=5)
+
+    found, degrees, variance = _errors(stage, settings.variance, warn)
+    _warn_of_doubts(stage, warn)
+    totals = np.array(model.class_totals)
+    labelled = np.flatnonzero(totals[:, 0]) if evidence.labels else np.zeros(0, int)
+    shared = len(found.values) - len(totals)
+    rows = np.concatenate([np.arange(shared), shared + labelled])
+    cov = found.cov[rows][:, rows] * (1 if degrees else np.nan)
+    np.fill_diagonal(cov, np.maximum(cov.diagonal(), 0))
+    return Fit(
+        lags=lags,
+        reach=correlogram.reach(model.gains(free.parameters), sites),
+        sites=sites,
+        pairs=model.pairs.astype(np.int64),
+        log_likelihood=stage.optimum.value,
+        clic=-2 * stage.optimum.value + 2 * float(complexity),
+        autocorrelation=test[0] if test else math.nan,
+        p_correlation=float(correlograms.p_value(*test[1:])) if test else math.nan,
+        converged=stage.optimum.converged,
+        cov=cov,
+        degrees_of_freedom=degrees,
+        correlation=settings.correlation,
+        variance=variance,
+        confidence_level=settings.confidence_level,
+        notes=(*_explain_nulls(found.values, model.pairs, len(totals), len(labelled)), *notes),
+        _values=found.values[rows],
+        _classes=tuple((str(evidence.labels[row]), float(totals[row, 2])) for row in labelled),
+        _exposure=float(totals[:, 2].sum()),
+        _process=process,
+    )
+
+
+def _first_model(evidence: Evidence, lags: int | Literal["auto"]) -> _core.CountModel:
+    def automatic(sites: int | None) -> int:
+        return FIRST_LAGS if sites is None else min(FIRST_LAGS, sites // SITES_PER_LAG)
+
+    model = evidence.model(automatic(evidence.expected_sites()) if lags == "auto" else lags)
+    if model.sites < 2:
+        found = "only one observed site" if model.sites else "no observed sites"
+        raise InputError(f"{evidence.name} has {found}; a fit needs at least 2")
+    if lags == "auto" and automatic(model.sites) != len(model.pairs):
+        return evidence.model(automatic(model.sites))
+    if lags != "auto" and lags >= model.sites:
+        raise InputError(
+            f"lags is {lags}, but {evidence.name} has only {model.sites} observed sites; "
+            f"lags must be fewer than the sites, and is best at most {model.sites // SITES_PER_LAG}"
+        )
+    return model
+
+
+def _errors(
+    stage: _Stage, variance: str, warn: Callable[[str], None]
+) -> tuple[Estimates, float, str]:
+    """The estimates under the variance that was asked for if it can be had, and its name."""
+    if not stage.model.pairs.any():
+        return stage.estimates, stage.degrees, "classical"
+    if variance == "truncated":
+        solution, degrees = stage.solve(truncated=True)
+        found = estimates(solution, guard_bounds=False)
+        if not (found.cov.diagonal() < 0).any():
+            return found, degrees, variance
+        warn(
+            "The truncated estimator gave a negative variance, so the errors are the adaptive ones."
+        )
+    return stage.estimates, stage.degrees, "adaptive"
+
+
+def _warn_of_doubts(stage: _Stage, warn: Callable[[str], None]) -> None:
+    sites, pairs = stage.model.sites, stage.model.pairs
+    if not stage.optimum.converged:
+        warn("The optimiser stopped short of a maximum.")
+    if stage.degrees == 0:
+        warn(
+            "There are too few pairs of sites for standard errors; lags=0 gives the classical ones."
+        )
+    elif sites < _FEWEST_SITES_PER_LAG * np.count_nonzero(pairs):
+        warn(
+            f"{len(pairs)} lags are too many for {sites} sites, and the errors may be far too "
+            f"small. Use at most {sites // SITES_PER_LAG}."
+        )
+    if 0 < 2 * pairs.sum() < sites:
+        warn(
+            f"At least {sites - 2 * pairs.sum():,.0f} of the {sites:,} sites have no other within "
+            f"{len(pairs)} positions, and take no part in the estimates. lags=0 uses every site."
+        )
+
+
+def _explain_nulls(values: Array, pairs: Array, classes: int, labelled: int) -> list[str]:
+    mu, xi = values[:2]
+    notes = []
+    if mu == 0:
+        return ["There are no substitutions, so xi and rho cannot be estimated."]
+    if math.isnan(mu):
+        return ["No site with a substitution is in a pair, so nothing can be estimated."]
+    if xi == 0:
+        consequence = ", and rho cannot be estimated" if len(pairs) else ""
+        notes.append(f"The counts vary no more than equal rates would give: xi is 0{consequence}.")
+    if len(pairs) and not pairs.any():
+        notes.append(f"No two sites are within {len(pairs)} positions, so sites were fitted alone.")
+    elif not pairs.all():
+        notes.append("rho is null at the lags that no two observed sites are apart.")
+    if np.count_nonzero(~np.isnan(values[-classes:])) < labelled:
+        notes.append(
+            "A class whose substitutions are in no pair has a null mean, and is not in mu."
+        )
+    return notes

@@ -1,0 +1,36 @@
+"""Confidence intervals from an estimate, its standard error and a critical value."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ratescape.inference.sandwich import Array
+
+
+def critical_value(degrees: ArrayLike, confidence_level: float) -> Array:
+    """The two-sided point of Student's t; of the normal law for infinite degrees of freedom."""
+    from scipy import special
+
+    points: Array = special.stdtrit(np.asarray(degrees, np.float64), (1 + confidence_level) / 2)
+    return points
+
+
+def for_mean(
+    mean: Array, se: Array, critical: Array, exposure: Array, confidence_level: float
+) -> tuple[Array, Array]:
+    """On the log scale. With no substitutions in all the `exposure`, the Poisson limit."""
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        factor = np.exp(critical * se / mean)
+        unseen = -np.log((1 - confidence_level) / 2) / exposure
+    return np.where(mean == 0, 0, mean / factor), np.where(mean == 0, unseen, mean * factor)
+
+
+def for_xi(xi: Array, se: Array, critical: Array) -> tuple[Array, Array]:
+    """On the log scale, which is shifted for an xi within two errors of 0 so that 0 can be in it."""
+    shift = np.maximum(2 * se - xi, 0)
+    factor = np.exp(critical * se / np.maximum(xi + shift, np.finfo(float).tiny))
+    return np.maximum((xi + shift) / factor - shift, 0), (xi + shift) * factor - shift
+
+
+def within(value: Array, se: Array, critical: Array, most: float = 1) -> tuple[Array, Array]:
+    """Symmetric, and cut off at 0 and `most`."""
+    return np.maximum(value - critical * se, 0), np.minimum(value + critical * se, most)

@@ -1,0 +1,105 @@
+"""Maximising the composite likelihood with SciPy."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ratescape import _core
+
+Vector = NDArray[np.float64]
+
+#: A search is done when no parameter is further than this from the optimum, in units of the step
+#: that would lose half a unit of log-likelihood; and has converged within a hundred times that.
+_TOLERANCE = 1e-5
+#: How far one search may move the logarithm of a mean or of xi.
+_LOG_RANGE = 12.0
+_SEARCHES = 6
+
+
+class Optimum(NamedTuple):
+    parameters: Vector
+    value: float
+    converged: bool
+
+
+def maximise_free(model: _core.CountModel) -> Optimum:
+    """The optimum with a correlation for each lag."""
+    return climb(model, "free", model.free_start())
+
+
+def maximise_family(model: _core.CountModel, family: str, free: Optimum) -> Optimum:
+    """The best optimum of a two-parameter family, which may have several."""
+    optima: list[Optimum] = []
+    starts = model.starts(family, free.parameters.tolist())
+    while starts:
+        optima += [climb(model, family, np.array(start)) for start in starts]
+        best = max(optima, key=lambda optimum: optimum.value)
+        tried = {optimum.parameters[-1] for optimum in optima}
+        beside = model.neighbours(family, best.parameters.tolist())
+        starts = [start for start in beside if start[-1] not in tried]
+    return best
+
+
+def climb(model: _core.CountModel, family: str, start: Vector) -> Optimum:
+    """The local optimum above `start`. A start with xi = 0 is one already, in all but name."""
+    if start[model.head - 1] == 0:
+        return Optimum(start, model.evaluate(family, start)[0], True)
+    tolerance = max(_TOLERANCE, 4 * model.resolution**0.5)
+    for _ in range(_SEARCHES):
+        start, value, slope = _search(model, family, start, tolerance)
+        if slope <= 10 * tolerance:
+            break
+    return Optimum(start, value, slope <= 100 * tolerance)
+
+
+def _search(
+    model: _core.CountModel, family: str, start: Vector, tolerance: float
+) -> tuple[Vector, float, float]:
+    """One run of L-BFGS-B: where it stops, the value there, and the steepest slope left.
+
+    It works in ln xi, because at xi = 0 the correlations have no gradient and a search would stay.
+    Each coordinate is scaled by its curvature, so the first steps are nearly Newton's.
+    """
+    from scipy import optimize
+
+    xi = model.head - 1
+    lower, upper = model.bounds(family, start)
+    curvature = model.scales(family, start)
+    origin = start.copy()
+    origin[xi] = np.log(start[xi])
+    curvature[xi] *= start[xi] ** 2
+    lower[: xi + 1], upper[: xi + 1] = origin[: xi + 1] - _LOG_RANGE, origin[: xi + 1] + _LOG_RANGE
+    # Where the objective is almost flat, a unit step spans the parameter's range.
+    unit = np.maximum(curvature, 1e-2) ** -0.5
+    least, most = (lower - origin) / unit, (upper - origin) / unit
+
+    def parameters(steps: Vector) -> Vector:
+        moved: Vector = np.minimum(np.maximum(origin + unit * steps, lower), upper)
+        moved[xi] = np.exp(moved[xi])
+        return moved
+
+    def loss(steps: Vector) -> tuple[float, Vector]:
+        moved = parameters(steps)
+        value, gradient = model.evaluate(family, moved)
+        gradient[xi] *= moved[xi]
+        return -value, gradient * -unit
+
+    steps, value, report = optimize.fmin_l_bfgs_b(
+        loss,
+        np.zeros(len(start)),
+        bounds=list(zip(least.tolist(), most.tolist(), strict=True)),
+        m=20,
+        factr=0,
+        pgtol=tolerance,
+        maxiter=200,
+        maxls=10,
+    )
+    found = parameters(steps)
+    # Scaling leaves a bound a rounding error away, and only the correlations' bounds are real.
+    at_least, at_most = steps <= least, steps >= most
+    at_least[: xi + 1] = at_most[: xi + 1] = False
+    found[at_least], found[at_most] = lower[at_least], upper[at_most]
+    gradient = report["grad"]
+    held = (at_least & (gradient > 0)) | (at_most & (gradient < 0))
+    return found, -float(value), float(np.abs(gradient[~held]).max())

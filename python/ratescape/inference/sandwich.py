@@ -1,0 +1,115 @@
+"""The variance J^-1 K J^-1, and the estimates that a fit reports.
+
+Every array may have leading axes, to handle many fits at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+#: Added to J, scaled to a unit diagonal, so that parameters that stand in for each other invert.
+_RIDGE = 1e-11
+#: An inverse this large on that scale marks such a parameter.
+_CONFOUNDED = 1e8
+
+
+class Solution(NamedTuple):
+    """An optimum, with what its variance needs."""
+
+    #: The logarithm of each class's mean, xi, and the correlation at each lag.
+    parameters: Array
+    #: J and K in those parameters. Without K the variance is the classical J^-1.
+    information: Array
+    variability: Array | None
+    #: The sites, total count and total exposure of each class, on the last axis.
+    classes: Array
+    #: A correlation family's own two parameters, and the derivatives of each lag's rho in them.
+    family: tuple[Array, Array] | None = None
+
+
+class Estimates(NamedTuple):
+    """mu, xi, each rho, a family's own parameters and each class's mean. NaN marks a null."""
+
+    values: Array
+    cov: Array
+    #: tr(J^-1 K), the effective number of parameters.
+    complexity: Array
+
+
+def diagonal(matrices: Array) -> Array:
+    """A writable view of the diagonals."""
+    view: Array = np.einsum("...ii->...i", matrices)
+    return view
+
+
+def estimates(solution: Solution, *, guard_bounds: bool = True) -> Estimates:
+    """The reported estimates, with their covariance.
+
+    On a bound the scores can all but vanish, as when no two substitutions are neighbours. With
+    `guard_bounds`, such a parameter gets at least the variance that independent sites would give it.
+    """
+    parameters, information, variability, classes, family = solution
+    xi = classes.shape[-2]
+    lags = parameters.shape[-1] - xi - 1
+    informed = diagonal(information) > 0
+    searched = parameters
+    # The derivatives of the parameters in those that were searched over.
+    chain = np.eye(parameters.shape[-1])
+    if family is not None:
+        searched = np.concatenate([parameters[..., : xi + 1], family[0]], -1)
+        chain = np.zeros((*parameters.shape, xi + 3))
+        chain[..., : xi + 1, : xi + 1] = np.eye(xi + 1)
+        chain[..., xi + 1 :, xi + 1 :] = family[1]
+        information = chain.mT @ information @ chain
+        variability = None if variability is None else chain.mT @ variability @ chain
+
+    inverse, separable = _inverse(information)
+    influence = inverse @ (information if variability is None else variability)
+    cov = influence @ inverse
+    if guard_bounds and variability is not None:
+        bounded = (searched == 0) | (searched == 1)
+        bounded[..., :xi] = False
+        bounded[..., xi] = searched[..., xi] == 0
+        curvature = diagonal(information)
+        least = np.divide(1, curvature, np.zeros_like(curvature), where=bounded & (curvature > 0))
+        # Each site tells of xi in two pairs at every lag.
+        least[..., xi] *= 2 * lags
+        np.maximum(diagonal(cov), least, out=diagonal(cov), where=least > 0)
+
+    sites, counts = classes[..., 0], classes[..., 1]
+    known = informed[..., :xi] | ((counts == 0) & (sites > 0))
+    means = np.where(informed[..., :xi], np.exp(parameters[..., :xi]), 0)
+    shares = sites * known / np.maximum((sites * known).sum(-1, keepdims=True), 1)
+    own = slice(xi + 1, None if family is not None else xi + 1)
+    values = np.concatenate(
+        [(shares * means).sum(-1, keepdims=True), parameters[..., xi:], searched[..., own], means],
+        -1,
+    )
+    present = np.concatenate(
+        [known.any(-1, keepdims=True), informed[..., xi:], separable[..., own], known], -1
+    )
+    slopes = np.zeros((*values.shape, searched.shape[-1]))
+    slopes[..., 0, :xi] = shares * means
+    slopes[..., 1 : lags + 2, :] = chain[..., xi:, :]
+    diagonal(slopes[..., lags + 2 : -xi, own])[...] = 1
+    diagonal(slopes[..., -xi:, :xi])[...] = means
+    cov = slopes @ cov @ slopes.mT
+    cov = (cov + cov.mT) / 2
+    cov[~(present[..., :, None] & present[..., None, :])] = np.nan
+    values[~present] = np.nan
+    return Estimates(values, cov, diagonal(influence).sum(-1))
+
+
+def _inverse(information: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """J^-1 with zeros for parameters that have no information, and which can be told apart."""
+    curvature = diagonal(information)
+    informed = curvature > 0
+    scale = np.divide(1, np.sqrt(np.abs(curvature)), np.zeros_like(curvature), where=informed)
+    scales = scale[..., :, None] * scale[..., None, :]
+    unit = information * scales
+    diagonal(unit)[...] = 1 + _RIDGE
+    inverse = np.linalg.inv(unit)
+    return inverse * scales, informed & (diagonal(inverse) < _CONFOUNDED)

@@ -1,0 +1,92 @@
+"""Which column of a table plays which part."""
+
+from collections.abc import Mapping, Sequence
+
+from ratescape.errors import InputError
+from ratescape.io.text import MISSING, is_number
+
+#: The names that each part is known by, the usual one first.
+_NAMES = {
+    "count": ("count", "counts"),
+    "position": ("position", "pos", "site"),
+    "chrom": ("chrom", "chr", "chromosome", "contig"),
+    "start": ("start", "chromstart"),
+    "end": ("end", "chromend"),
+    "exposure": ("exposure",),
+    "site_class": (),
+}
+_WITHOUT_HEADER = {
+    1: ["count"],
+    2: ["position", "count"],
+    3: ["chrom", "position", "count"],
+    4: ["chrom", "start", "end", "count"],
+}
+
+
+def _plain(name: str) -> str:
+    return name.strip().lstrip("#").strip().lower()
+
+
+def find_column(part: str, asked: str | None, names: Sequence[str], where: str) -> str | None:
+    """The column that was asked for or, failing that, has a usual name. Case is ignored."""
+    if asked is not None and not isinstance(asked, str):
+        raise InputError(f"{part} must be the name of a column, not {type(asked).__name__}")
+    if asked in names:
+        return asked
+    for wanted in _NAMES.get(part, ()) if asked is None else [_plain(asked)]:
+        found = [name for name in names if _plain(name) == wanted]
+        if len(found) > 1:
+            raise InputError(f"{where} has {len(found)} columns called {wanted!r}; keep one")
+        if found:
+            return found[0]
+    if asked is not None:
+        raise InputError(f"{where} has no column {asked!r} for {part}; {listed(names)}")
+    return None
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:20])
+    return f"its columns are {shown}{', ...' if len(names) > 20 else ''}"
+
+
+def count_columns(
+    names: Sequence[str], asked: Mapping[str, str | None], where: str
+) -> dict[str, str]:
+    """The column of a count table for each part that it has."""
+    taken = {_plain(name) for name in asked.values() if isinstance(name, str)}
+    spare = [name for name in names if _plain(name) not in taken]
+    columns = {}
+    for part in _NAMES:
+        name = asked.get(part)
+        # A column may give both the chromosome and the class.
+        choices = names if name is not None or part == "chrom" else spare
+        if (column := find_column(part, name, choices, where)) is not None:
+            columns[part] = column
+    if "count" not in columns:
+        raise InputError(
+            f"{where} has no column 'count'; {listed(names)}. Name the counts with the option count"
+        )
+    if "position" in columns:
+        columns.pop("start", None)
+        columns.pop("end", None)
+    elif ("start" in columns) != ("end" in columns):
+        raise InputError(
+            f"{where} has only one of the columns 'start' and 'end'; give both, "
+            "or name 1-based positions with the option position"
+        )
+    return columns
+
+
+def is_count_header(fields: list[str], asked: str | None) -> bool:
+    wanted = _NAMES["count"] if asked is None else [_plain(str(asked))]
+    return any(_plain(field) in wanted for field in fields)
+
+
+def name_count_columns(fields: list[str]) -> list[str] | None:
+    """The names of a row's fields in a count table with no header, if it could be such a row."""
+    names = _WITHOUT_HEADER.get(len(fields))
+    if names is None or not any(fields):
+        return None
+    *places, count = (field for name, field in zip(names, fields, strict=True) if name != "chrom")
+    fits = all(map(is_number, places)) and (is_number(count) or count.lower() in MISSING)
+    return names if fits else None

@@ -1,0 +1,80 @@
+"""Writing files whole or not at all."""
+
+import contextlib
+import gzip
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from ratescape.errors import InputError
+
+_SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
+TABLE_SUFFIXES = (
+    *_SEPARATORS,
+    *(f"{suffix}.gz" for suffix in _SEPARATORS),
+    ".parquet",
+    ".arrow",
+    ".ipc",
+    ".feather",
+    ".json",
+)
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def suffix_of(path: Path, allowed: tuple[str, ...]) -> str:
+    """The suffix that names the format. It is checked early, so that no work is lost to a typo."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    for suffix in allowed:
+        if path.name.lower().endswith(suffix):
+            return suffix
+    raise InputError(f"cannot tell the format of {path}; end its name in {', '.join(allowed)}")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file beside `path`, which takes its place if the block ends well."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".ratescape-{secrets.token_hex(6)}.part")
+    try:
+        scratch.touch()
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        yield scratch
+        scratch.replace(target)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot write {path}: {reason}") from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_delimited(table: pl.DataFrame, file: IO[Any], separator: str = "\t") -> None:
+    # Through Python's own file object, so that a closed pipe or a full disk keeps its error.
+    for index, rows in enumerate(table.iter_slices(1 << 18) if table.height else [table]):
+        file.write(rows.write_csv(separator=separator, include_header=index == 0).encode())
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """In the format that the suffix names."""
+    suffix = suffix_of(path, TABLE_SUFFIXES)
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            table.write_parquet(scratch)
+        elif suffix == ".json":
+            table.write_json(scratch)
+        elif separator := _SEPARATORS.get(suffix.removesuffix(".gz")):
+            zipped = suffix.endswith(".gz")
+            with scratch.open("wb") as file, contextlib.ExitStack() as stack:
+                sink: Any = (
+                    stack.enter_context(gzip.GzipFile("", "wb", 1, file, 0)) if zipped else file
+                )
+                write_delimited(table, sink, separator)
+        else:
+            table.write_ipc(scratch)

@@ -1,0 +1,89 @@
+"""The values in one frame of a table: their types, and the errors that name a bad one."""
+
+from dataclasses import dataclass
+from typing import NoReturn
+
+import polars as pl
+
+from ratescape.errors import InputError
+from ratescape.io.sources import Source
+from ratescape.io.text import MISSING
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A frame, and where it lies in its source."""
+
+    frame: pl.DataFrame
+    source: Source
+    first_row: int
+
+    def refuse(self, column: str, bad: pl.Series, expected: str) -> None:
+        """Raises for the first row that is `bad`, if there is one."""
+        if bad.any():
+            self.fail(column, int(bad.arg_true()[0]), expected)
+
+    def fail(self, column: str, row: int, expected: str) -> NoReturn:
+        value = self.frame[column][row]
+        found = "no value" if value is None else repr(value)[:60]
+        place = self.source.place(self.first_row + row)
+        raise InputError(f"{place}, column {column.strip()!r}: expected {expected}, found {found}")
+
+    def numbers(self, column: str, expected: str) -> pl.Series:
+        """The column as integers or floats, with NaN and the words for missing as null."""
+        values = self.frame[column]
+        if values.dtype.is_integer():
+            return values
+        if values.dtype in (pl.Boolean, pl.Null):
+            return values.cast(pl.UInt8)
+        if values.dtype.is_numeric():
+            values = values.cast(pl.Float64)
+            return values.fill_nan(None) if values.is_nan().any() else values
+        if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            self.fail(column, 0, f"{expected} (the column's type is {values.dtype})")
+        text = values.cast(pl.String)
+        for kind in (pl.Int64, pl.Float64):
+            parsed = text.cast(kind, strict=False)
+            if parsed.null_count() == text.null_count():
+                return parsed.fill_nan(None) if kind == pl.Float64 else parsed
+        text = text.str.strip_chars().str.strip_chars('"')
+        self.refuse(
+            column,
+            text.str.contains(r"^[1-9]\d{0,2}(,\d{3})+$"),
+            f"{expected}, without a comma that could mark either thousands or decimals",
+        )
+        parsed = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        self.refuse(column, parsed.is_null() & ~text.str.to_lowercase().is_in(MISSING), expected)
+        return parsed.fill_nan(None)
+
+    def whole_numbers(
+        self, column: str, least: int, most: int, expected: str, *, check_range: bool = True
+    ) -> pl.Series:
+        """The column as integers. Integers that need no conversion may be left unchecked."""
+        values = self.numbers(column, expected)
+        ready = values.dtype in (pl.Int64, pl.Int32, pl.UInt32, pl.UInt16, pl.UInt8)
+        if values.null_count() == len(values):
+            return values.cast(pl.Int64)
+        if (check_range or not ready) and (values.min() < least or values.max() > most):  # type: ignore[operator]
+            wide = values.cast(pl.Float64)
+            self.refuse(column, (wide < least) | (wide > most), expected)
+        if ready:
+            return values
+        whole = values.cast(pl.Int64)
+        if values.dtype.is_float():
+            self.refuse(column, values != values.floor(), expected)
+        return whole
+
+    def labels(self, column: str) -> pl.Series:
+        """The column as names. Those from a text file lose their padding."""
+        values = self.frame[column]
+        if values.dtype.is_nested() or values.dtype == pl.Object:
+            self.fail(column, 0, f"names or numbers (the column's type is {values.dtype})")
+        if values.dtype.is_float():
+            values = values.fill_nan(None)
+            whole = values.cast(pl.Int64, strict=False)
+            return whole if whole.eq_missing(values).all() else values
+        if self.source.text is None:
+            return values
+        values = values.str.strip_chars()
+        return values.replace("", None) if (values == "").any() else values

@@ -1,0 +1,61 @@
+"""A result as readable text, or as HTML for a notebook."""
+
+import html
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+
+def number(value: float, style: str = "#.4g") -> str:
+    if math.isnan(value):
+        return "null"
+    return "0" if value == 0 else format(value, style).removesuffix(".")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return number(value, ",.0f" if 1e4 <= abs(value) < 1e15 else "#.4g")
+    # A control character in a user's label must not reach a terminal as one.
+    return "null" if value is None else "".join(c if c.isprintable() else "?" for c in str(value))
+
+
+def _cells(table: pl.DataFrame) -> list[list[str]]:
+    return [[_cell(value) for value in row] for row in (table.columns, *table.rows())]
+
+
+def aligned(table: pl.DataFrame) -> str:
+    """Every row of a table, with text to the left and numbers to the right."""
+    cells = _cells(table)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pads = [str.rjust if dtype.is_numeric() else str.ljust for dtype in table.dtypes]
+    rows = (zip(pads, row, widths, strict=True) for row in cells)
+    return "\n".join(
+        "  ".join(pad(cell, width) for pad, cell, width in row).rstrip() for row in rows
+    )
+
+
+class Report(NamedTuple):
+    title: str
+    facts: Sequence[str]
+    table: pl.DataFrame
+    notes: Sequence[str]
+
+    def summary(self) -> str:
+        return "\n".join([self.title, *self.facts, *(f"Note: {note}" for note in self.notes)])
+
+    def text(self) -> str:
+        return f"{self.summary()}\n\n{aligned(self.table)}"
+
+    def html(self) -> str:
+        def tagged(tag: str, texts: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        header, *rows = _cells(self.table)
+        body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
+        return (
+            f"<div>{tagged('strong', [self.title])}{tagged('div', self.facts)}"
+            f"<table><thead><tr>{tagged('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+            f"{tagged('p', self.notes)}</div>"
+        )

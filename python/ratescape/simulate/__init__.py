@@ -1,0 +1,1 @@
+"""Rate processes, and data drawn from them."""

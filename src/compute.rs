@@ -1,0 +1,96 @@
+//! The threads and vector instructions that a job runs on.
+
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread::available_parallelism;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Kernel, Result};
+
+/// Where work runs.
+#[derive(Clone)]
+pub struct Compute {
+    kernel: Kernel,
+    threads: usize,
+}
+
+impl Compute {
+    /// Uses up to `threads` threads, or with 0 one for each core. They start when a job needs them.
+    pub fn new(threads: usize, kernel: Kernel) -> Result<Self> {
+        if !Kernel::available().contains(&kernel) {
+            return Err(Error::Option(format!(
+                "this processor cannot run the {} kernels",
+                kernel.name()
+            )));
+        }
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| available_parallelism().map_or(1, usize::from));
+        let threads = if threads == 0 { *CORES } else { threads };
+        Ok(Self { kernel, threads })
+    }
+
+    /// The calling thread alone, with the same instructions.
+    pub fn serial(&self) -> Self {
+        Self {
+            kernel: self.kernel,
+            threads: 1,
+        }
+    }
+
+    /// The instruction set, which this processor is known to have.
+    pub fn kernel(&self) -> Kernel {
+        self.kernel
+    }
+
+    /// Maps `items` in parallel and keeps their order, so that sums can be taken in a fixed one.
+    pub(crate) fn map<I: Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(I) -> T + Send + Sync,
+    ) -> Vec<T> {
+        if self.threads == 1 {
+            return items.into_iter().map(work).collect();
+        }
+        let items: Vec<I> = items.into_iter().collect();
+        match (items.len() > 1).then(|| pool(self.threads)).flatten() {
+            Some(pool) => {
+                pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect())
+            }
+            None => items.into_iter().map(work).collect(),
+        }
+    }
+}
+
+impl Default for Compute {
+    fn default() -> Self {
+        Self {
+            kernel: Kernel::best(),
+            threads: 1,
+        }
+    }
+}
+
+/// The shared pool of this size, or `None` if the system will start no more threads.
+fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
+    static LAST: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let build = || {
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.ok().map(Arc::new)
+    };
+    // Never wait: a forked child inherits the lock, but not the thread that held it.
+    let Ok(mut last) = LAST.try_lock() else {
+        return build();
+    };
+    let process = std::process::id();
+    match last.take() {
+        // The parent's workers do not exist here, so its pool can be neither used nor dropped.
+        Some((owner, pool)) if owner != process => std::mem::forget(pool),
+        Some((_, pool)) if pool.current_num_threads() == threads => *last = Some((process, pool)),
+        _ => {}
+    }
+    if last.is_none() {
+        *last = Some((process, build()?));
+    }
+    last.as_ref().map(|(_, pool)| Arc::clone(pool))
+}

@@ -1,0 +1,102 @@
+//! The statistic that tests for no correlation between sites.
+
+use super::Likelihood;
+use crate::simd::LANES;
+
+/// The sum T of the products of standardised counts over all pairs, against its null distribution.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Autocorrelation {
+    /// T over the number of pairs.
+    pub mean: f64,
+    /// T less its null mean, over its null standard deviation.
+    pub z: f64,
+    /// The null skewness of T.
+    pub skewness: f64,
+}
+
+impl Likelihood {
+    /// `None` if there are no pairs, or the counts do not vary. `xi` weighs sites of unequal means.
+    pub fn autocorrelation(&self, xi: f64) -> Option<Autocorrelation> {
+        let (cells, totals) = (&self.cells, self.class_totals());
+        // A stratum's standardised count is `scale * count - offset`. With mean 0 it has none.
+        let standards: Vec<(f64, f64)> = (cells.alphabet.strata().iter())
+            .map(|stratum| {
+                let [_, count, exposure] = totals[usize::from(stratum.class)];
+                let mean = count / exposure * stratum.exposure;
+                let scale = (mean * (1.0 + xi * mean)).sqrt().recip();
+                if count > 0.0 {
+                    (scale, scale * mean)
+                } else {
+                    (0.0, 0.0)
+                }
+            })
+            .collect();
+        let residuals = cells.sites.iter().filter_map(|site| {
+            let (scale, offset) = standards[site.strata()[0] as usize];
+            (scale > 0.0).then(|| (scale * f64::from(site.counts()[0]) - offset, site.weight))
+        });
+        let sites: f64 = residuals.clone().map(|(_, times)| times).sum();
+        let moment = |centre: f64, power: i32| {
+            residuals
+                .clone()
+                .map(|(residual, times)| times * (residual - centre).powi(power))
+                .sum::<f64>()
+                / sites
+        };
+        let centre = moment(0.0, 1);
+        let variance = moment(centre, 2);
+
+        let mut by_lag = vec![0.0; self.lags() + 1];
+        let (mut products, mut bias) = (0.0, 0.0);
+        for bundle in &cells.bundles {
+            for lane in 0..LANES {
+                let [first, second] =
+                    [0, 1].map(|side| standards[bundle.strata[side][lane] as usize]);
+                let (lag, pairs) = (usize::from(bundle.targets.lags[lane]), bundle.pairs[lane]);
+                if lag == 0 || pairs == 0.0 || first.0 == 0.0 || second.0 == 0.0 {
+                    continue;
+                }
+                let (a, b) = (first.1 + centre, second.1 + centre);
+                products += first.0 * second.0 * bundle.products[lane] + a * b * pairs
+                    - b * first.0 * bundle.counts[0][lane]
+                    - a * second.0 * bundle.counts[1][lane];
+                by_lag[lag] += pairs;
+                // Estimating a class's mean makes the residuals within it a little negatively correlated.
+                let class = bundle.targets.classes[0][lane];
+                if class == bundle.targets.classes[1][lane] {
+                    bias += pairs / (totals[usize::from(class)][0] - 1.0);
+                }
+            }
+        }
+        let pairs: f64 = by_lag.iter().sum();
+        // T is a quadratic form in the residuals, and centring them removes its largest eigenvalue.
+        let neighbours = 2.0 * pairs / sites;
+        let null_variance = pairs * (1.0 - neighbours / (sites - 1.0));
+        if !(variance > 1e-20 && null_variance > 0.0) {
+            return None;
+        }
+        let third = pairs * moment(centre, 3).powi(2) / variance.powi(3)
+            + (6.0 * triangles(&by_lag, sites) - neighbours.powi(3)).max(0.0);
+        Some(Autocorrelation {
+            mean: products / variance / pairs,
+            z: (products / variance + bias) / null_variance.sqrt(),
+            skewness: third / null_variance.powf(1.5),
+        })
+    }
+}
+
+/// The number of threes of sites that are all within reach of each other, from the pairs at each lag.
+/// It is right for unbroken sequences, and for sites that are missing at random or in a cycle.
+fn triangles(pairs_by_lag: &[f64], sites: f64) -> f64 {
+    let shares: Vec<f64> = pairs_by_lag
+        .iter()
+        .map(|pairs| (pairs / sites).powi(2).cbrt())
+        .collect();
+    let spanning = |span: usize| {
+        shares[span]
+            * (1..span)
+                .map(|lag| shares[lag] * shares[span - lag])
+                .sum::<f64>()
+    };
+    sites * (2..shares.len()).map(spanning).sum::<f64>()
+}

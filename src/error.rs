@@ -1,0 +1,20 @@
+//! What can be wrong with a caller's input.
+
+/// A result whose error is [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Input that the kernels refuse.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// A batch of rows breaks a rule. The caller knows where the rows came from, and says which.
+    #[error("a batch of rows has {0}")]
+    Rows(&'static str),
+    /// The table of distinct pairs would not fit in memory.
+    #[error(
+        "the counts form more than {0} distinct pairs; fit fewer lags, or a shorter stretch at a time"
+    )]
+    TooManyPairs(usize),
+    /// An option is outside its range.
+    #[error("{0}")]
+    Option(String),
+}

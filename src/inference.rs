@@ -1,0 +1,16 @@
+//! What a pairwise fit needs, whatever the evidence at each site.
+//!
+//! Parameters come in one order: the logarithm of each class's mean, xi, and then either the
+//! correlation at each lag or the parameters of a [`Family`].
+
+mod arrow;
+mod family;
+mod series;
+mod truncated;
+mod variability;
+
+pub use arrow::{Arrow, Evaluation};
+pub use family::{Family, Moments};
+pub use series::{MOST_BLOCKS, ScoreSeries, block_width};
+pub(crate) use truncated::Truncated;
+pub use variability::Variability;

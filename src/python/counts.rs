@@ -1,0 +1,284 @@
+//! The model for counts.
+
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1 as Column};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use super::PyCompute;
+use super::batch::Batch;
+use crate::Compute;
+use crate::counts::{
+    self, Alphabet, BlockTables, ExposureSurvey, Likelihood, Pair, PairCounter, ScoreCollector,
+};
+use crate::inference::{Family, Variability};
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+fn square(py: Python<'_>, values: Vec<f64>) -> PyResult<Matrix<'_>> {
+    let size = values.len().isqrt();
+    values.into_pyarray(py).reshape([size, size])
+}
+
+fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matrix<'_>, f64)> {
+    Ok((square(py, found.matrix)?, found.degrees))
+}
+
+fn finished() -> PyErr {
+    PyRuntimeError::new_err("this pass has finished")
+}
+
+impl FromPyObject<'_, '_> for Family {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match name.extract()? {
+            "free" => Ok(Self::Free),
+            "exponential" => Ok(Self::Exponential),
+            "linear" => Ok(Self::Linear),
+            other => Err(PyValueError::new_err(format!(
+                "no family is called {other}"
+            ))),
+        }
+    }
+}
+
+#[pyfunction]
+pub(super) fn log_pmf<'py>(
+    py: Python<'py>,
+    compute: &PyCompute,
+    counts: [Column<'py, u32>; 2],
+    parameters: [Column<'py, f64>; 4],
+) -> PyResult<Vector<'py>> {
+    let [n, m] = counts.each_ref().map(|column| column.as_array());
+    let [first, second, xi, rho] = parameters.each_ref().map(|column| column.as_array());
+    let pair = |i: usize| Pair {
+        counts: [n[i], m[i]],
+        means: [first[i], second[i]],
+        xi: xi[i],
+        rho: rho[i],
+    };
+    let values =
+        py.detach(|| counts::log_pmf(&compute.0, &(0..n.len()).map(pair).collect::<Vec<_>>()))?;
+    Ok(values.into_pyarray(py))
+}
+
+#[pyclass(name = "ExposureSurvey")]
+pub(super) struct PyExposureSurvey(Compute, ExposureSurvey);
+
+#[pymethods]
+impl PyExposureSurvey {
+    #[new]
+    fn new(compute: &PyCompute) -> Self {
+        Self(compute.0.clone(), ExposureSurvey::default())
+    }
+
+    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, _repeated: usize) -> PyResult<()> {
+        let rows = batch.rows()?;
+        Ok(py.detach(|| self.1.add(&self.0, &rows))?)
+    }
+}
+
+#[pyclass(name = "PairCounter")]
+pub(super) struct PyPairCounter(Option<PairCounter>);
+
+#[pymethods]
+impl PyPairCounter {
+    #[new]
+    fn new(
+        compute: &PyCompute,
+        lags: usize,
+        classes: usize,
+        survey: Option<&PyExposureSurvey>,
+        expected: Option<u64>,
+    ) -> PyResult<Self> {
+        let alphabet = match survey {
+            Some(survey) => Alphabet::of_exposures(classes, survey.1.clone(), lags)?,
+            None => Alphabet::of_classes(classes),
+        };
+        Ok(Self(Some(PairCounter::new(
+            compute.0.clone(),
+            alphabet,
+            lags,
+            expected,
+        )?)))
+    }
+
+    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, repeated: usize) -> PyResult<()> {
+        let (counter, rows) = (self.0.as_mut().ok_or_else(finished)?, batch.rows()?);
+        Ok(py.detach(|| counter.add(&rows, repeated))?)
+    }
+
+    fn finish(&mut self, py: Python<'_>) -> PyResult<CountModel> {
+        let counter = self.0.take().ok_or_else(finished)?;
+        let (likelihood, blocks) = py.detach(|| counter.finish());
+        Ok(CountModel { likelihood, blocks })
+    }
+}
+
+/// Parameters are those of a family where one is named, and otherwise have a rho for each lag.
+#[pyclass(frozen)]
+pub(super) struct CountModel {
+    likelihood: Likelihood,
+    blocks: Option<BlockTables>,
+}
+
+#[pymethods]
+impl CountModel {
+    #[getter]
+    fn sites(&self) -> u64 {
+        self.likelihood.sites()
+    }
+
+    #[getter]
+    fn head(&self) -> usize {
+        self.likelihood.head()
+    }
+
+    #[getter]
+    fn pairs<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        PyArray1::from_slice(py, self.likelihood.pairs())
+    }
+
+    #[getter]
+    fn class_totals(&self) -> Vec<[f64; 3]> {
+        self.likelihood.class_totals()
+    }
+
+    #[getter]
+    fn resolution(&self) -> f64 {
+        self.likelihood.resolution()
+    }
+
+    fn free_start<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        self.likelihood.moments().free_start().into_pyarray(py)
+    }
+
+    fn starts(&self, py: Python<'_>, family: Family, free: Vec<f64>) -> Vec<Vec<f64>> {
+        py.detach(|| self.likelihood.starts(family, &free))
+    }
+
+    fn neighbours(&self, family: Family, best: Vec<f64>) -> Vec<Vec<f64>> {
+        family.neighbours(&best, self.likelihood.lags())
+    }
+
+    fn bounds<'py>(
+        &self,
+        py: Python<'py>,
+        family: Family,
+        start: Column<'py, f64>,
+    ) -> PyResult<[Vector<'py>; 2]> {
+        Ok(family
+            .bounds(start.as_slice()?, self.head())
+            .map(|bound| bound.into_pyarray(py)))
+    }
+
+    fn expand<'py>(
+        &self,
+        py: Python<'py>,
+        family: Family,
+        parameters: Column<'py, f64>,
+    ) -> PyResult<Vector<'py>> {
+        Ok(family
+            .expand(parameters.as_slice()?, self.head(), self.likelihood.lags())
+            .into_pyarray(py))
+    }
+
+    fn jacobian(&self, family: Family, own: [f64; 2]) -> Vec<[f64; 2]> {
+        family.jacobian(own, self.likelihood.lags())
+    }
+
+    /// The objective and its gradient.
+    fn evaluate<'py>(
+        &self,
+        py: Python<'py>,
+        family: Family,
+        parameters: Column<'py, f64>,
+    ) -> PyResult<(f64, Vector<'py>)> {
+        let parameters = parameters.as_slice()?;
+        let found = py.detach(|| self.likelihood.evaluate_family(family, parameters, false));
+        Ok((found.value, found.gradient.into_pyarray(py)))
+    }
+
+    /// How much each lag's pairs gain from their correlation, over none.
+    fn gains<'py>(&self, py: Python<'py>, parameters: Column<'py, f64>) -> PyResult<Vector<'py>> {
+        let parameters = parameters.as_slice()?;
+        Ok(py
+            .detach(|| self.likelihood.gains(parameters))
+            .into_pyarray(py))
+    }
+
+    /// A positive measure of the curvature along each parameter, or 0 where there is none.
+    fn scales<'py>(
+        &self,
+        py: Python<'py>,
+        family: Family,
+        parameters: Column<'py, f64>,
+    ) -> PyResult<Vector<'py>> {
+        let parameters = parameters.as_slice()?;
+        Ok(py
+            .detach(|| self.likelihood.scales(family, parameters))
+            .into_pyarray(py))
+    }
+
+    fn information<'py>(
+        &self,
+        py: Python<'py>,
+        parameters: Column<'py, f64>,
+    ) -> PyResult<Matrix<'py>> {
+        let parameters = parameters.as_slice()?;
+        square(
+            py,
+            py.detach(|| self.likelihood.information(parameters).dense()),
+        )
+    }
+
+    fn autocorrelation(&self, xi: f64) -> Option<(f64, f64, f64)> {
+        self.likelihood
+            .autocorrelation(xi)
+            .map(|found| (found.mean, found.z, found.skewness))
+    }
+
+    /// The adaptive K and its degrees of freedom, if they need no second pass.
+    fn variability<'py>(
+        &self,
+        py: Python<'py>,
+        parameters: Column<'py, f64>,
+    ) -> PyResult<Option<(Matrix<'py>, f64)>> {
+        let parameters = parameters.as_slice()?;
+        let found = py.detach(|| {
+            self.blocks
+                .as_ref()
+                .map(|blocks| blocks.variability(&self.likelihood, parameters))
+        });
+        found.map(|found| variability(py, found)).transpose()
+    }
+
+    fn collector(
+        &self,
+        py: Python<'_>,
+        parameters: Column<'_, f64>,
+        truncated: bool,
+    ) -> PyResult<PyScoreCollector> {
+        let parameters = parameters.as_slice()?;
+        Ok(PyScoreCollector(Some(py.detach(|| {
+            ScoreCollector::new(&self.likelihood, parameters, truncated)
+        }))))
+    }
+}
+
+#[pyclass(name = "ScoreCollector")]
+pub(super) struct PyScoreCollector(Option<ScoreCollector>);
+
+#[pymethods]
+impl PyScoreCollector {
+    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, repeated: usize) -> PyResult<()> {
+        let (collector, rows) = (self.0.as_mut().ok_or_else(finished)?, batch.rows()?);
+        Ok(py.detach(|| collector.add(&rows, repeated))?)
+    }
+
+    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<(Matrix<'py>, f64)> {
+        let collector = self.0.take().ok_or_else(finished)?;
+        variability(py, py.detach(|| collector.finish())?)
+    }
+}

@@ -1,0 +1,132 @@
+//! AVX-512. Every `unsafe` block here relies on being reached only through [`run`].
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use super::{Bits, LANES, Simd};
+
+pub(super) fn detected() -> bool {
+    super::avx2::detected()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512vpopcntdq")
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+#[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2,avx512vpopcntdq")]
+pub(crate) fn run<R>(kernel: impl FnOnce() -> R) -> R {
+    kernel()
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(__m512d);
+
+macro_rules! whole {
+    ($function:expr, $first:expr, $second:expr) => {
+        Avx512(unsafe { $function($first.0, $second.0) })
+    };
+}
+operators!(
+    Avx512,
+    whole,
+    _mm512_add_pd,
+    _mm512_sub_pd,
+    _mm512_mul_pd,
+    _mm512_div_pd
+);
+
+impl Simd for Avx512 {
+    type Bits = Words;
+
+    #[inline(always)]
+    fn load(values: [f64; LANES]) -> Self {
+        Self(unsafe { _mm512_loadu_pd(values.as_ptr()) })
+    }
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self(unsafe { _mm512_set1_pd(value) })
+    }
+
+    #[inline(always)]
+    fn convert(values: [u32; LANES]) -> Self {
+        Self(unsafe { _mm512_cvtepi32_pd(_mm256_loadu_si256(values.as_ptr().cast())) })
+    }
+
+    #[inline(always)]
+    fn store(self) -> [f64; LANES] {
+        unsafe { transmute(self.0) }
+    }
+
+    #[inline(always)]
+    fn if_below(self, bound: Self, then: Self, otherwise: Self) -> Self {
+        unsafe {
+            let below = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, bound.0);
+            Self(_mm512_mask_blend_pd(below, otherwise.0, then.0))
+        }
+    }
+
+    #[inline(always)]
+    fn any_above(self, bound: Self) -> bool {
+        unsafe { _mm512_cmp_pd_mask::<_CMP_GT_OQ>(self.0, bound.0) != 0 }
+    }
+
+    #[inline(always)]
+    fn split(self) -> (Self, Self) {
+        unsafe {
+            let significand = _mm512_getmant_pd::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_ZERO>(self.0);
+            (Self(significand), Self(_mm512_getexp_pd(self.0)))
+        }
+    }
+
+    #[inline(always)]
+    fn equal_bytes(bytes: &[u8; 64], value: u8) -> u64 {
+        unsafe {
+            let bytes = _mm512_loadu_si512(bytes.as_ptr().cast());
+            _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(value as i8))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Words(__m512i);
+
+impl Bits for Words {
+    const WORDS: usize = 8;
+    const CYCLES: f64 = 2.2;
+
+    #[inline(always)]
+    fn splat(word: u64) -> Self {
+        Self(unsafe { _mm512_set1_epi64(word as i64) })
+    }
+
+    #[inline(always)]
+    fn union(first: &[u64], second: &[u64]) -> Self {
+        unsafe {
+            let first = _mm512_loadu_si512(first[..8].as_ptr().cast());
+            let second = _mm512_loadu_si512(second[..8].as_ptr().cast());
+            Self(_mm512_or_si512(first, second))
+        }
+    }
+
+    #[inline(always)]
+    fn shifted(self, below: Self, by: Self) -> Self {
+        Self(unsafe { _mm512_shldv_epi64(self.0, below.0, by.0) })
+    }
+
+    #[inline(always)]
+    fn add_shared(self, first: Self, second: Self) -> Self {
+        unsafe {
+            let shared = _mm512_popcnt_epi64(_mm512_and_si512(first.0, second.0));
+            Self(_mm512_add_epi64(self.0, shared))
+        }
+    }
+
+    #[inline(always)]
+    fn total(self) -> u64 {
+        unsafe { _mm512_reduce_add_epi64(self.0) as u64 }
+    }
+}
