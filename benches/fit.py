@@ -11,7 +11,6 @@ from unittest import mock
 
 import numpy as np
 import polars as pl
-
 import ratescape as rs
 from ratescape import _core
 

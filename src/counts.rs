@@ -16,6 +16,8 @@ mod scores;
 mod series;
 mod start;
 mod tape;
+#[cfg(test)]
+mod tests;
 
 pub use alphabet::{Alphabet, ExposureSurvey};
 pub use autocorrelation::Autocorrelation;

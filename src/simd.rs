@@ -126,6 +126,7 @@ pub(crate) trait Simd:
     + Div<f64, Output = Self>
 {
     type Bits: Bits;
+    type Bytes: Bytes;
 
     fn load(values: [f64; LANES]) -> Self;
     fn store(self) -> [f64; LANES];
@@ -136,6 +137,16 @@ pub(crate) trait Simd:
     fn split(self) -> (Self, Self);
     /// One bit for each of 64 bytes, set where it equals `value`.
     fn equal_bytes(bytes: &[u8; 64], value: u8) -> u64;
+
+    /// One bit for each of 64 bytes, set where it exceeds `value`.
+    #[inline(always)]
+    fn bytes_above(bytes: &[u8; 64], value: u8) -> u64 {
+        let mut raised = *bytes;
+        for byte in &mut raised {
+            *byte = value.max(*byte);
+        }
+        !Self::equal_bytes(&raised, value)
+    }
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -221,6 +232,31 @@ pub(crate) trait Bits: Copy {
     /// Adds the number of bits that `first` and `second` share, word by word.
     fn add_shared(self, first: Self, second: Self) -> Self;
     fn total(self) -> u64;
+}
+
+/// Two halves of 32 bytes: what lies behind a site, and what lies ahead of it.
+pub(crate) trait Bytes: Copy {
+    /// Roughly the cycles to compare and count all of them.
+    const CYCLES: f64;
+
+    fn splat(byte: u8) -> Self;
+    fn load(behind: &[u8; 32], ahead: &[u8; 32]) -> Self;
+    fn store(self) -> [[u8; 32]; 2];
+    /// Adds 1 wherever `first` equals `second`.
+    fn add_equal(self, first: Self, second: Self) -> Self;
+
+    /// Adds to up to 32 totals the first half in reverse and, if `ahead` is set, the second half.
+    #[inline(always)]
+    fn add_folded(self, ahead: bool, totals: &mut [u32]) {
+        let [first, second] = self.store();
+        let mut folded = [0; 32];
+        for (index, sum) in folded.iter_mut().enumerate() {
+            *sum = u16::from(first[31 - index]) + u16::from(second[index]) * u16::from(ahead);
+        }
+        for (total, sum) in totals.iter_mut().zip(folded) {
+            *total += u32::from(sum);
+        }
+    }
 }
 
 /// The dot product of two slices, over the length of the shorter.

@@ -1,7 +1,7 @@
 //! Correlated gamma rates, and counts drawn from them.
 //!
-//! Each run of sites has a random stream of its own, so a seed gives the same draws on any number of
-//! threads, and a longer simulation starts with the shorter one.
+//! Each run of sites has a random stream of its own, so a seed gives the same draws on any number
+//! of threads, and a longer simulation starts with the shorter one.
 
 mod counts;
 mod rates;

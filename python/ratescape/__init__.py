@@ -14,7 +14,6 @@ from ratescape.simulate.processes import (
     RateProcess,
 )
 
-
 __all__ = [
     "Autoregressive",
     "Fit",

@@ -145,8 +145,8 @@ impl Alphabet {
 
     /// For sites with the surveyed exposures.
     ///
-    /// Where there are too many to keep, close ones share their mean. The steps shrink with the root
-    /// of the mean count, so that the variance this adds stays near a thousandth of Poisson's.
+    /// Where there are too many to keep, close ones share their mean. The steps shrink with the
+    /// root of the mean count, so that the variance this adds stays near a thousandth of Poisson's.
     pub fn of_exposures(classes: usize, mut survey: ExposureSurvey, lags: usize) -> Result<Self> {
         if survey
             .levels
@@ -222,24 +222,15 @@ impl Alphabet {
         codes: &mut [u32],
     ) -> Result<u32> {
         let strata = self.strata.len() as u32;
-        let mut largest_count = 0;
-        // The `|` of the high halves finds what the cast would hide, at no cost to narrow columns.
-        let mut high_bits = 0;
-        #[allow(clippy::useless_conversion)]
+        let largest_count =
+            with_counts!(rows.counts, counts => first_codes(&counts[piece.clone()], codes));
+        if largest_count > MAX_COUNT.into()
+            || (largest_count + 1) * u64::from(strata) >= u32::MAX.into()
         {
-            with_counts!(rows.counts, counts => for (code, &count) in codes.iter_mut().zip(&counts[piece.clone()]) {
-                let count = u64::from(count);
-                high_bits |= count;
-                largest_count = largest_count.max(count as u32);
-                *code = (count as u32).wrapping_add(1);
-            });
-        }
-        let overflows = (u64::from(largest_count) + 1) * u64::from(strata) >= u64::from(u32::MAX);
-        if high_bits >> 32 != 0 || largest_count > MAX_COUNT || overflows {
             return Err(Error::Rows("a count out of range"));
         }
         if strata == 1 {
-            return Ok(largest_count + 1);
+            return Ok(largest_count as u32 + 1);
         }
         let widen = |code: &mut u32, stratum: u32| *code = (*code - 1) * strata + 1 + stratum;
         match (rows.exposures, rows.classes, rows.positions) {
@@ -282,4 +273,15 @@ impl Alphabet {
         }
         Ok(codes.iter().copied().max().unwrap_or(MISSING))
     }
+}
+
+/// Writes the codes that the counts would have with one stratum, and returns the largest count.
+#[inline(always)]
+fn first_codes<T: Copy + Default + Ord + Into<u64>>(counts: &[T], codes: &mut [u32]) -> u64 {
+    let mut largest = T::default();
+    for (code, &count) in codes.iter_mut().zip(counts) {
+        largest = largest.max(count);
+        *code = (count.into() as u32).wrapping_add(1);
+    }
+    largest.into()
 }

@@ -61,7 +61,8 @@ impl Likelihood {
                     - b * first.0 * bundle.counts[0][lane]
                     - a * second.0 * bundle.counts[1][lane];
                 by_lag[lag] += pairs;
-                // Estimating a class's mean makes the residuals within it a little negatively correlated.
+                // Estimating a class's mean makes the residuals within it a little negatively
+                // correlated.
                 let class = bundle.targets.classes[0][lane];
                 if class == bundle.targets.classes[1][lane] {
                     bias += pairs / (totals[usize::from(class)][0] - 1.0);
@@ -85,8 +86,8 @@ impl Likelihood {
     }
 }
 
-/// The number of threes of sites that are all within reach of each other, from the pairs at each lag.
-/// It is right for unbroken sequences, and for sites that are missing at random or in a cycle.
+/// The number of threes of sites that are all within reach of each other, from the pairs at each
+/// lag. It is right for unbroken sequences, and for sites that are missing at random or in a cycle.
 fn triangles(pairs_by_lag: &[f64], sites: f64) -> f64 {
     let shares: Vec<f64> = pairs_by_lag
         .iter()

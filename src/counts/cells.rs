@@ -1,8 +1,8 @@
 //! The distinct pairs of a sequence, arranged for vector arithmetic.
 //!
 //! A cell is a pair of codes at a lag, weighted by how often it occurs. Cells with the same lag and
-//! strata form a group, and share a [`super::pmf::Coupling`]. A bundle gives each lane one group, or
-//! a share of a large one, and its rows give each lane that group's cells.
+//! strata form a group, and share a [`super::pmf::Coupling`]. A bundle gives each lane one group,
+//! or a share of a large one, and its rows give each lane that group's cells.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -46,7 +46,8 @@ pub(super) struct Bundle {
     pub rows: Range<usize>,
 }
 
-/// A cell at a known lag. The first site is the one with the lower stratum, or else the lower count.
+/// A cell at a known lag. The first site is the one with the lower stratum, or else the lower
+/// count.
 #[derive(Clone, Copy)]
 pub(super) struct Cell {
     /// From the top: two classes, two strata and two counts, so that sorting forms the groups.

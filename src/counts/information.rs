@@ -91,7 +91,8 @@ fn tail_count(mean: f64, xi: f64) -> Option<u32> {
 }
 
 impl Likelihood {
-    /// The sum of the outer products of the pairs' scores: an estimate of J that is never indefinite.
+    /// The sum of the outer products of the pairs' scores: an estimate of J that is never
+    /// indefinite.
     pub fn outer_products(&self, parameters: &[f64]) -> Arrow {
         self.sum(&self.point(parameters, 0), &OuterProducts)
             .curvature
@@ -112,8 +113,8 @@ impl Likelihood {
 
     /// The J for standard errors. A parameter that the data cannot identify has a row of zeros.
     ///
-    /// Short sequences get the expected J, which is the least noisy. Long ones, large counts and the
-    /// independence model get the observed Hessian, if it is positive definite.
+    /// Short sequences get the expected J, which is the least noisy. Long ones, large counts and
+    /// the independence model get the observed Hessian, if it is positive definite.
     pub fn information(&self, parameters: &[f64]) -> Arrow {
         let short = self.sites() < LONG && !self.cells.independent();
         let expected = || self.expected_information(parameters);

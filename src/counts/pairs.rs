@@ -1,12 +1,14 @@
 //! One pass over the sites, which counts their pairs at every lag.
 
+mod dense;
+mod neighbours;
 mod planes;
 mod tally;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use self::planes::Planes;
+use self::dense::DenseCounter;
 pub(super) use self::tally::{Tally, cell, stride};
 use super::cells::Cells;
 use super::rows::aligned;
@@ -21,7 +23,7 @@ pub(super) const TABLE_WIDTH: u64 = 512;
 /// Codes from this one up are listed, and not tabulated, in a block's table.
 const BLOCK_LIMIT: u32 = 96;
 /// The memory for all the tables of blocks, and for the table of one thread.
-const BLOCK_BYTES: usize = 96 << 20;
+const BLOCK_BYTES: usize = 64 << 20;
 const TABLE_BYTES: usize = 32 << 20;
 /// The most pairs of large counts that are held.
 const MOST_WIDE_PAIRS: usize = 200_000_000;
@@ -30,7 +32,7 @@ const MOST_WIDE_PAIRS: usize = 200_000_000;
 #[derive(Default)]
 pub(super) struct Workspace {
     pub tape: Tape,
-    planes: Planes,
+    counter: DenseCounter,
 }
 
 impl Workspace {
@@ -46,13 +48,14 @@ impl Workspace {
     ) -> Result<()> {
         for (_, piece) in aligned(piece, 0, rows_per_tape(lags)) {
             self.tape.lay(alphabet, rows, piece.clone(), lags)?;
-            tally.add::<V>(&self.tape, piece.len(), &mut self.planes);
+            tally.add::<V>(&self.tape, piece.len(), &mut self.counter);
         }
         Ok(())
     }
 }
 
-/// The code from which pairs are listed: a table pays while it has few more cells than there are sites.
+/// The code from which pairs are listed: a table pays while it has few more cells than there are
+/// sites.
 pub(super) fn dense_limit(alphabet: &Alphabet, lags: usize, sites: u64) -> u32 {
     let cells = (TABLE_BYTES / 4 / stride(lags)).min(sites.saturating_mul(4).max(64) as usize);
     let limit = (2 * cells).isqrt();

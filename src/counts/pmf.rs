@@ -8,8 +8,9 @@
 //!              + ln(m1^n R_n / n!) + ln(m2^m R_m / m!)                               (margins)
 //! ```
 //!
-//! S is [`super::series`] at u = xi rho / (D1 D2), and R is [`super::rising`]. The coupling is linear
-//! in 1, n, m and ln S, so one evaluation serves any number of pairs that share their parameters.
+//! S is [`super::series`] at u = xi rho / (D1 D2), and R is [`super::rising`]. The coupling is
+//! linear in 1, n, m and ln S, so one evaluation serves any number of pairs that share their
+//! parameters.
 
 use super::MAX_COUNT;
 use super::rising::{Rising, ln_factorial, ln_rising};

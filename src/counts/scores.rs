@@ -1,10 +1,14 @@
 //! The scores along the sequence, from the tables of blocks or from a second pass over the sites.
 
+mod blocks;
+mod gather;
 mod table;
 
 use std::ops::Range;
 
-use self::table::{Anchor, Buffers, ScoreTable};
+use self::blocks::BlockScorer;
+use self::gather::{Anchor, Gatherer};
+use self::table::ScoreTable;
 use super::pairs::{BlockTables, Shelf, TABLE_WIDTH, dense_limit};
 use super::rows::aligned;
 use super::tape::{Tape, rows_per_tape};
@@ -20,16 +24,17 @@ impl BlockTables {
         let limit = self.tallies.first().map_or(1, |tally| tally.limit);
         let table = dispatch!(compute, ScoreTable::new(likelihood, parameters, limit));
         let mut series = ScoreSeries::zeros(table.parameters(), 0..self.tallies.len() as u64);
+        let scorer = BlockScorer::new(table);
         for part in compute.map(
             self.tallies.chunks(64).zip((0..).step_by(64)),
-            |(tallies, first)| dispatch!(compute, ScoreTable::sum_tables(&table, tallies, first)),
+            |(tallies, first)| dispatch!(compute, BlockScorer::sum(&scorer, tallies, first)),
         ) {
             series.add(&part);
         }
         Variability::adaptive(
             compute,
             &series,
-            table.alphabet.classes(),
+            likelihood.head() - 1,
             block_width(likelihood.sites()),
         )
     }
@@ -45,7 +50,7 @@ pub struct ScoreCollector {
     sites: u64,
     series: ScoreSeries,
     truncated: Option<Truncated>,
-    workspaces: Shelf<(Tape, Buffers)>,
+    workspaces: Shelf<(Tape, Gatherer)>,
 }
 
 impl ScoreCollector {
@@ -89,10 +94,10 @@ impl ScoreCollector {
             for part in self
                 .compute
                 .map(aligned(round, rank, length), |(rank, piece)| {
-                    self.workspaces.with(Default::default, |(tape, buffers)| {
+                    self.workspaces.with(Default::default, |(tape, gatherer)| {
                         dispatch!(
                             self.compute,
-                            Self::sum(self, rows, piece, rank, tape, buffers)
+                            Self::sum(self, rows, piece, rank, tape, gatherer)
                         )
                     })
                 })
@@ -115,16 +120,14 @@ impl ScoreCollector {
         piece: Range<usize>,
         rank: u64,
         tape: &mut Tape,
-        buffers: &mut Buffers,
+        gatherer: &mut Gatherer,
     ) -> Result<ScoreSeries> {
         let ranks = rank..rank + piece.len() as u64;
         tape.lay(&self.table.alphabet, rows, piece, self.table.lags)?;
         if tape.earlier.len() as u64 > rank {
             return Err(Error::Rows("repeated rows that never came"));
         }
-        Ok(self
-            .table
-            .sum_tape::<V>(tape, ranks, self.width, self.anchor, buffers))
+        Ok(gatherer.sum::<V>(&self.table, tape, ranks, self.width, self.anchor))
     }
 
     /// The estimate of K.

@@ -2,8 +2,8 @@
 //!
 //! S(n, m) is the sum over k = 0..min(n, m) of `n!/(n-k)! m!/(m-k)! u^k / (R_k k!)`, where R_k is
 //! the product of [`super::rising`]. It is a terminating 2F1 whose terms are all positive and rise
-//! to one peak, so it can be summed in doubles for any counts. The alternating sum that Deng & Moore
-//! print cannot.
+//! to one peak, so it can be summed in doubles for any counts. The alternating sum that Deng &
+//! Moore print cannot.
 
 use super::rising::{Rising, ln_factorial, ln_rising};
 use crate::simd::{LANES, Simd};

@@ -48,8 +48,8 @@ impl Arrow {
             .collect()
     }
 
-    /// Solves for the parameters that are `free`, and leaves the rest zero. `None` unless the matrix
-    /// of those parameters is positive definite, by a margin above rounding.
+    /// Solves for the parameters that are `free`, and leaves the rest zero. `None` unless the
+    /// matrix of those parameters is positive definite, by a margin above rounding.
     pub fn solve(&self, right: &[f64], free: &[bool]) -> Option<Vec<f64>> {
         let head = self.head;
         let mut solution: Vec<f64> = right

@@ -61,7 +61,8 @@ pub enum Family {
 }
 
 impl Family {
-    /// A two-parameter family's correlation at amplitude 1, and two derivatives in its other parameter.
+    /// A two-parameter family's correlation at amplitude 1, and two derivatives in its other
+    /// parameter.
     fn shape(self, reach: f64, lag: usize) -> [f64; 3] {
         let b = lag as f64;
         match self {
@@ -173,8 +174,9 @@ impl Family {
 
     /// Starts for a two-parameter family, whose objective can have several modes.
     ///
-    /// `free` is the optimum with free correlations, and `gradient` and `information` are taken there.
-    /// The shapes that come closest to it are returned, with the one that leaves xi = 0 most steeply.
+    /// `free` is the optimum with free correlations, and `gradient` and `information` are taken
+    /// there. The shapes that come closest to it are returned, with the one that leaves xi = 0 most
+    /// steeply.
     pub fn starts(
         self,
         moments: &Moments,

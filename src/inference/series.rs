@@ -3,7 +3,7 @@
 use crate::simd::LANES;
 
 /// The most blocks that a sequence is cut into.
-pub const MOST_BLOCKS: u64 = 1024;
+pub const MOST_BLOCKS: u64 = 512;
 
 /// The observed sites in each block.
 ///

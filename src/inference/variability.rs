@@ -1,8 +1,8 @@
 //! The variance of the total score: the K of the sandwich J^-1 K J^-1.
 //!
 //! K is the mean square of the first few cosine terms of the series of scores, which cannot be
-//! negative. Few terms are used where correlation reaches far, and Student's t with that many degrees
-//! of freedom pays for the noise.
+//! negative. Few terms are used where correlation reaches far, and Student's t with that many
+//! degrees of freedom pays for the noise.
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
@@ -57,7 +57,8 @@ fn adaptive<V: Simd>(series: &ScoreSeries, classes: usize, width: u64) -> Variab
     }
 }
 
-/// The mean square lag of the autocorrelations: how far correlation reaches, whatever lags are fitted.
+/// The mean square lag of the autocorrelations: how far correlation reaches, whatever lags are
+/// fitted.
 #[inline(always)]
 fn spread<V: Simd>(residuals: &[f64]) -> f64 {
     let variance = dot::<V>(residuals, residuals);
@@ -80,14 +81,14 @@ fn spread<V: Simd>(residuals: &[f64]) -> f64 {
 fn number_of_terms(blocks: usize, spread: f64, lags: f64) -> usize {
     let length = blocks as f64;
     let balanced = 0.4 * (length * length * 15.6 / spread).cbrt();
-    let terms = balanced.min(length / (3.0 * lags)).min(length / 4.0) as usize;
+    let terms = balanced.min(length / (3.0 * lags)).min(length / 2.0) as usize;
     terms.max(4).min(blocks.saturating_sub(1))
 }
 
 /// The sums of the rows times cos(pi j t), for j = 1..=`count`.
 ///
-/// The time t of a block is the share of all pairs before its middle. That is the DCT-II where pairs
-/// are spread evenly, and it keeps the terms' variances equal where they are not.
+/// The time t of a block is the share of all pairs before its middle. That is the DCT-II where
+/// pairs are spread evenly, and it keeps the terms' variances equal where they are not.
 #[inline(always)]
 fn cosine_terms<V: Simd>(
     rows: &[&[f64]],
@@ -116,7 +117,8 @@ fn cosine_terms<V: Simd>(
         *angles = (angle * (angle * angle).polynomial(SINE)).store();
     }
 
-    // Chebyshev's recurrence gives eight frequencies at a time, from the last two: -1 and 0 at first.
+    // Chebyshev's recurrence gives eight frequencies at a time, from the last two: -1 and 0 at
+    // first.
     let mut cosines: Vec<[[f64; LANES]; 8]> = first
         .iter()
         .map(|&first| {

@@ -9,13 +9,16 @@ use crate::simulate::{Component, RUN, RateSimulator, fill_counts};
 /// The sites drawn between checks for Ctrl-C.
 const ROUND: usize = 32 * RUN;
 
-/// Fills `rates` and, given a mean and an array, the counts. Each component comes with its share.
+/// xi, the width and share of each moving sum, and the rho and share of each chain.
+type Process = (f64, Vec<(usize, f64)>, Vec<(f64, f64)>);
+
+/// Fills `rates` and, given a mean and an array, the counts.
 #[pyfunction]
 pub(super) fn simulate(
     py: Python<'_>,
     compute: &PyCompute,
     seed: u64,
-    process: (f64, Vec<(usize, f64)>, Vec<(f64, f64)>),
+    process: Process,
     mut rates: PyReadwriteArray1<'_, f64>,
     mut counts: Option<(f64, PyReadwriteArray1<'_, i64>)>,
 ) -> PyResult<()> {

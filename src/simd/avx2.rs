@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Bits, LANES, Simd};
+use super::{Bits, Bytes, LANES, Simd};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -42,6 +42,7 @@ operators!(
 
 impl Simd for Avx2 {
     type Bits = Words;
+    type Bytes = [Words; 2];
 
     #[inline(always)]
     fn load(values: [f64; LANES]) -> Self {
@@ -163,5 +164,43 @@ impl Bits for Words {
     fn total(self) -> u64 {
         let [a, b, c, d] = unsafe { transmute::<__m256i, [u64; 4]>(self.0) };
         a + b + c + d
+    }
+}
+
+impl Bytes for [Words; 2] {
+    const CYCLES: f64 = 1.3;
+
+    #[inline(always)]
+    fn splat(byte: u8) -> Self {
+        [Words(unsafe { _mm256_set1_epi8(byte as i8) }); 2]
+    }
+
+    #[inline(always)]
+    fn load(behind: &[u8; 32], ahead: &[u8; 32]) -> Self {
+        unsafe {
+            [
+                Words(_mm256_loadu_si256(behind.as_ptr().cast())),
+                Words(_mm256_loadu_si256(ahead.as_ptr().cast())),
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn store(self) -> [[u8; 32]; 2] {
+        unsafe { transmute([self[0].0, self[1].0]) }
+    }
+
+    #[inline(always)]
+    fn add_equal(mut self, first: Self, second: Self) -> Self {
+        for half in 0..2 {
+            // An equal byte compares as -1.
+            self[half].0 = unsafe {
+                _mm256_sub_epi8(
+                    self[half].0,
+                    _mm256_cmpeq_epi8(first[half].0, second[half].0),
+                )
+            };
+        }
+        self
     }
 }

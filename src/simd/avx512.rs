@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Bits, LANES, Simd};
+use super::{Bits, Bytes, LANES, Simd};
 
 pub(super) fn detected() -> bool {
     super::avx2::detected()
@@ -40,6 +40,7 @@ operators!(
 
 impl Simd for Avx512 {
     type Bits = Words;
+    type Bytes = Words;
 
     #[inline(always)]
     fn load(values: [f64; LANES]) -> Self {
@@ -128,5 +129,79 @@ impl Bits for Words {
     #[inline(always)]
     fn total(self) -> u64 {
         unsafe { _mm512_reduce_add_epi64(self.0) as u64 }
+    }
+}
+
+impl Bytes for Words {
+    const CYCLES: f64 = 1.3;
+
+    #[inline(always)]
+    fn splat(byte: u8) -> Self {
+        Self(unsafe { _mm512_set1_epi8(byte as i8) })
+    }
+
+    #[inline(always)]
+    fn load(behind: &[u8; 32], ahead: &[u8; 32]) -> Self {
+        unsafe {
+            let behind = _mm512_castsi256_si512(_mm256_loadu_si256(behind.as_ptr().cast()));
+            Self(_mm512_inserti64x4::<1>(
+                behind,
+                _mm256_loadu_si256(ahead.as_ptr().cast()),
+            ))
+        }
+    }
+
+    #[inline(always)]
+    fn store(self) -> [[u8; 32]; 2] {
+        unsafe { transmute(self.0) }
+    }
+
+    #[inline(always)]
+    fn add_equal(self, first: Self, second: Self) -> Self {
+        unsafe {
+            let equal = _mm512_cmpeq_epi8_mask(first.0, second.0);
+            Self(_mm512_mask_add_epi8(
+                self.0,
+                equal,
+                self.0,
+                _mm512_set1_epi8(1),
+            ))
+        }
+    }
+
+    #[inline(always)]
+    fn add_folded(self, ahead: bool, totals: &mut [u32]) {
+        let wanted = ((1u64 << totals.len().min(32)) - 1) as u32;
+        // SAFETY: the masks keep the loads and stores within `totals`.
+        unsafe {
+            let reverse =
+                transmute::<[u16; 32], __m512i>(std::array::from_fn(|index| 31 - index as u16));
+            let behind = _mm512_permutexvar_epi16(
+                reverse,
+                _mm512_cvtepu8_epi16(_mm512_castsi512_si256(self.0)),
+            );
+            let second = _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64::<1>(self.0));
+            let sums =
+                _mm512_mask_add_epi16(behind, if ahead { u32::MAX } else { 0 }, behind, second);
+            let halves = [
+                _mm512_castsi512_si256(sums),
+                _mm512_extracti64x4_epi64::<1>(sums),
+            ];
+            for (half, sums) in halves
+                .into_iter()
+                .enumerate()
+                .take(totals.len().div_ceil(16))
+            {
+                let (mask, at) = (
+                    (wanted >> (16 * half)) as u16,
+                    totals.as_mut_ptr().add(16 * half).cast::<i32>(),
+                );
+                let sums = _mm512_add_epi32(
+                    _mm512_maskz_loadu_epi32(mask, at),
+                    _mm512_cvtepu16_epi32(sums),
+                );
+                _mm512_mask_storeu_epi32(at, mask, sums);
+            }
+        }
     }
 }

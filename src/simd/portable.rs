@@ -1,6 +1,6 @@
 //! Plain arrays, which the compiler vectorises for its target.
 
-use super::{Bits, LANES, Simd};
+use super::{Bits, Bytes, LANES, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable([f64; LANES]);
@@ -25,6 +25,7 @@ operators!(
 
 impl Simd for Portable {
     type Bits = [u64; 2];
+    type Bytes = [[u8; 32]; 2];
 
     #[inline(always)]
     fn load(values: [f64; LANES]) -> Self {
@@ -104,5 +105,33 @@ impl Bits for [u64; 2] {
     #[inline(always)]
     fn total(self) -> u64 {
         self[0] + self[1]
+    }
+}
+
+impl Bytes for [[u8; 32]; 2] {
+    const CYCLES: f64 = 3.0;
+
+    #[inline(always)]
+    fn splat(byte: u8) -> Self {
+        [[byte; 32]; 2]
+    }
+
+    #[inline(always)]
+    fn load(behind: &[u8; 32], ahead: &[u8; 32]) -> Self {
+        [*behind, *ahead]
+    }
+
+    #[inline(always)]
+    fn store(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn add_equal(mut self, first: Self, second: Self) -> Self {
+        let pairs = first.as_flattened().iter().zip(second.as_flattened());
+        for (count, (a, b)) in self.as_flattened_mut().iter_mut().zip(pairs) {
+            *count += u8::from(a == b);
+        }
+        self
     }
 }

@@ -113,7 +113,8 @@ impl RateSimulator {
                 } => {
                     let scale = self.xi * (1.0 - *rho);
                     for total in rates.iter_mut() {
-                        // Kibble's bivariate gamma as a transition. A step too small to draw is no step.
+                        // Kibble's bivariate gamma as a transition. A step too small to draw is no
+                        // step.
                         if let Some(kept) = poisson(*rho * *rate / scale, generator) {
                             *rate = gamma(*shape + kept, scale)?.sample(generator);
                         }

@@ -1,4 +1,4 @@
-"""The `ratescape` command. Each subcommand forwards to the library; there are no statistics here."""
+"""The `ratescape` command. Each subcommand forwards to the library."""
 
 import os
 import sys

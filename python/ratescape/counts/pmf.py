@@ -68,7 +68,7 @@ def logpmf(
     with np.nditer(
         [values, *arguments],
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_flags=[["writeonly"], *[["readonly"]] * len(arguments)],  # type: ignore[arg-type]
+        op_flags=[["writeonly"], *[["readonly"]] * len(arguments)],  # type: ignore[list-item]
         buffersize=min(_PAIRS_PER_CALL, max(values.size, 1)),
     ) as pieces:
         for found, first, second, *parameters in pieces:

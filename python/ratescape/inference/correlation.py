@@ -12,9 +12,11 @@ from ratescape.simulate.processes import Independent, Mixture, MovingSum, RatePr
 
 FAMILIES = {"free": (), "exponential": ("amplitude", "decay"), "linear": ("rho_max", "ramp_lags")}
 
-#: `lags="auto"` starts with up to the first, doubles up to the second, and wants this many sites a lag.
+#: `lags="auto"` starts with up to the first, doubles up to the second, and wants this many sites a
+#: lag.
 FIRST_LAGS, MOST_LAGS, SITES_PER_LAG = 30, 240, 10
-#: The share of ln N that a lag must gain to be within reach. BIC's whole ln N misses weak last lags.
+#: The share of ln N that a lag must gain to be within reach. BIC's whole ln N misses weak last
+#: lags.
 _REACH_PENALTY = 0.6
 #: The most ramps that a fitted process chooses among.
 _RAMPS = 100
@@ -45,7 +47,7 @@ class Correlogram(NamedTuple):
         """Whether the last third of the lags are together positive, at the one-sided 1% level."""
         last = slice(-math.ceil(len(self.unbounded) / 3), None)
         weights = self.information[last]
-        variance = weights @ self.cov[last, last] @ weights
+        variance = float(weights @ self.cov[last, last] @ weights)
         margin = critical_value(self.degrees, 0.98) * math.sqrt(max(variance, 0))
         return bool(weights @ self.unbounded[last] > margin)
 

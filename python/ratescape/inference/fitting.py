@@ -117,7 +117,8 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
     if settings.correlation != "free" and lags:
         optimum = optimise.maximise_family(model, settings.correlation, free.optimum)
         stage = _Stage(evidence, model, settings.correlation, optimum)
-        # Most of the penalty is for mu and xi. With one J and K for all families, its noise cancels.
+        # Most of the penalty is for mu and xi. With one J and K for all families, its noise
+        # cancels.
         complexity = estimates(free.solution._replace(family=stage.own)).complexity
         own = optimum.parameters[xi:].tolist()
         process = correlograms.family_process(settings.correlation, *own)
@@ -155,7 +156,7 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
         confidence_level=settings.confidence_level,
         notes=(*_explain_nulls(found.values, model.pairs, len(totals), len(labelled)), *notes),
         _values=found.values[rows],
-        _classes=tuple((str(evidence.labels[row]), float(totals[row, 2])) for row in labelled),
+        _classes=tuple((str(evidence.labels[int(row)]), float(totals[row, 2])) for row in labelled),
         _exposure=float(totals[:, 2].sum()),
         _process=process,
     )

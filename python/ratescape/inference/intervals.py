@@ -10,8 +10,8 @@ def critical_value(degrees: ArrayLike, confidence_level: float) -> Array:
     """The two-sided point of Student's t; of the normal law for infinite degrees of freedom."""
     from scipy import special
 
-    points: Array = special.stdtrit(np.asarray(degrees, np.float64), (1 + confidence_level) / 2)
-    return points
+    points = special.stdtrit(np.asarray(degrees, np.float64), (1 + confidence_level) / 2)
+    return np.asarray(points, np.float64)
 
 
 def for_mean(
@@ -21,11 +21,11 @@ def for_mean(
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         factor = np.exp(critical * se / mean)
         unseen = -np.log((1 - confidence_level) / 2) / exposure
-    return np.where(mean == 0, 0, mean / factor), np.where(mean == 0, unseen, mean * factor)
+        return np.where(mean == 0, 0, mean / factor), np.where(mean == 0, unseen, mean * factor)
 
 
 def for_xi(xi: Array, se: Array, critical: Array) -> tuple[Array, Array]:
-    """On the log scale, which is shifted for an xi within two errors of 0 so that 0 can be in it."""
+    """On the log scale, shifted for an xi within two errors of 0 so that 0 can be inside."""
     shift = np.maximum(2 * se - xi, 0)
     factor = np.exp(critical * se / np.maximum(xi + shift, np.finfo(float).tiny))
     return np.maximum((xi + shift) / factor - shift, 0), (xi + shift) * factor - shift

@@ -49,7 +49,8 @@ def estimates(solution: Solution, *, guard_bounds: bool = True) -> Estimates:
     """The reported estimates, with their covariance.
 
     On a bound the scores can all but vanish, as when no two substitutions are neighbours. With
-    `guard_bounds`, such a parameter gets at least the variance that independent sites would give it.
+    `guard_bounds`, such a parameter gets at least the variance that independent sites would give
+    it.
     """
     parameters, information, variability, classes, family = solution
     xi = classes.shape[-2]

@@ -1,5 +1,6 @@
 """The labels of a column of site classes, and their codes."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ratescape import _core
 from ratescape.errors import InputError
-from ratescape.io.sources import natural_order
+from ratescape.io.sources import FRAME_ROWS, natural_order
 
 #: Up to this many labels, comparing with each is quicker than hashing.
 _FEW = 10
@@ -50,15 +51,20 @@ def encode(column: pl.Series, labels: list[Any]) -> NDArray[np.uint8]:
         if found.has_nulls():
             raise UnknownClassError
         return found.to_numpy()
-    codes, matched = np.zeros(len(column), np.uint8), 0
+    codes, matched = _filled(0).head(len(column)), 0
     for code, label in enumerate(labels):
         equal = column == label
         matched += int(equal.sum())
         if code:
-            codes += equal.to_numpy().view(np.uint8) * np.uint8(code)
+            codes = _filled(code).head(len(column)).zip_with(equal, codes)
     if matched < len(column):
         raise UnknownClassError
-    return codes
+    return codes.to_numpy()
+
+
+@functools.cache
+def _filled(code: int) -> pl.Series:
+    return pl.Series(np.full(FRAME_ROWS, code, np.uint8))
 
 
 def _is_run(column: pl.Series, labels: list[Any]) -> bool:

@@ -37,8 +37,9 @@ C = TypeVar("C", bound=Consumer)
 class CountTable:
     """Reads its sources once for each pass, and holds only a frame at a time.
 
-    The first try assumes a clean, sorted table whose classes all appear early, and leaves the checks
-    of integer columns to the kernels. Whatever proves wrong is put right and the pass starts again.
+    The first try assumes a clean, sorted table whose classes all appear early, and leaves the
+    checks of integer columns to the kernels. Whatever proves wrong is put right and the pass starts
+    again.
     """
 
     def __init__(self, data: Any, asked: Mapping[str, str | None]) -> None:
@@ -109,7 +110,8 @@ class CountTable:
             yield from self._kept
             return
         layout = Layout(self.labels, codon=self.codon, check_order=self._strict)
-        kept, sites = [], 0
+        kept: list[Batch] = []
+        sites = 0
         for columns, rows in self._frames():
             try:
                 for batch in layout.batches(columns):

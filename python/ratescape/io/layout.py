@@ -58,8 +58,7 @@ class Layout:
             columns = {**columns, "length": columns["last"] - columns["position"] + 1}
         if keep is not None:
             if positions is None:
-                many = len(keep) > FRAME_ROWS
-                positions = pl.int_range(len(keep), eager=True) if many else _indices()[: len(keep)]
+                positions = _indices().head(len(keep))
             positions = positions.filter(keep)
             parts = columns.keys() - {"chrom", "position", "last"}
             columns = {part: columns[part].filter(keep) for part in parts}

@@ -53,7 +53,8 @@ class Source:
             if self.path is not None and self.path.stat().st_size < FRAME_ROWS:
                 yield from query.collect().iter_slices(rows)
             else:
-                yield from query.collect_batches(chunk_size=FRAME_ROWS)
+                for frame in query.collect_batches(chunk_size=rows):
+                    yield from frame.iter_slices(rows)
 
 
 @contextlib.contextmanager

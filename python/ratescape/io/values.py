@@ -1,7 +1,7 @@
 """The values in one frame of a table: their types, and the errors that name a bad one."""
 
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import polars as pl
 
@@ -64,7 +64,9 @@ class Piece:
         ready = values.dtype in (pl.Int64, pl.Int32, pl.UInt32, pl.UInt16, pl.UInt8)
         if values.null_count() == len(values):
             return values.cast(pl.Int64)
-        if (check_range or not ready) and (values.min() < least or values.max() > most):  # type: ignore[operator]
+        low: Any = values.min() if check_range or not ready else least
+        high: Any = values.max() if check_range or not ready else most
+        if low < least or high > most:
             wide = values.cast(pl.Float64)
             self.refuse(column, (wide < least) | (wide > most), expected)
         if ready:

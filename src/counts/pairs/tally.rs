@@ -1,6 +1,6 @@
 //! How many times each pair of codes occurs at each lag.
 
-use super::planes::Planes;
+use super::dense::DenseCounter;
 use crate::counts::tape::Tape;
 use crate::simd::Simd;
 
@@ -27,7 +27,7 @@ pub(in crate::counts) struct WidePair {
 /// The pairs of fewer than 2^32 sites.
 pub(in crate::counts) struct Tally {
     lags: usize,
-    /// Codes below this go in `dense`. The rest all count there as `limit`, and are listed in `wide`.
+    /// Codes below this go in `dense`. Pairs with any other are listed in `wide`.
     pub limit: u32,
     dense: Vec<u32>,
     /// One list for each lag, once there is any.
@@ -48,12 +48,9 @@ impl Tally {
         }
     }
 
-    /// The rows of the dense table for real codes.
+    /// The rows for the missing code hold nothing of use.
     pub fn dense(&self) -> &[u32] {
-        &self.dense[..self
-            .dense
-            .len()
-            .min(cell(0, self.limit) * stride(self.lags))]
+        &self.dense
     }
 
     pub fn wide_pairs(&self) -> usize {
@@ -66,11 +63,11 @@ impl Tally {
 
     /// Counts the pairs that a tape of `sites` rows owns.
     #[inline(always)]
-    pub fn add<V: Simd>(&mut self, tape: &Tape, sites: usize, planes: &mut Planes) {
+    pub fn add<V: Simd>(&mut self, tape: &Tape, sites: usize, counter: &mut DenseCounter) {
         self.sites += sites as u64;
         if self.limit > 1 {
-            self.grow(cell(0, tape.largest.min(self.limit) + 1) * stride(self.lags));
-            planes.count::<V>(tape, self.lags, self.limit, &mut self.dense);
+            self.grow(cell(0, self.limit.min(tape.largest + 1)) * stride(self.lags));
+            counter.count::<V>(tape, self.lags, self.limit, &mut self.dense);
         }
         if tape.largest >= self.limit {
             self.wide.resize_with(self.lags + 1, Vec::new);

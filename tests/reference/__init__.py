@@ -1,0 +1,1 @@
+"""Slow, plain versions of what the kernels compute."""

@@ -1,0 +1,96 @@
+"""Count tables in files, as people save them."""
+
+import gzip
+
+import polars as pl
+import pytest
+import ratescape as rs
+
+TABLE = rs.simulate_counts(200, rs.MovingSquares(2), mu=2, rng=1).drop("rate")
+TEXT = TABLE.write_csv(separator="\t")
+HEADER, BODY = TEXT.split("\n", 1)
+EXPECTED = rs.fit(TABLE, lags=2).table()
+
+
+def fit_text(folder, text, name="counts.tsv", **options):
+    (folder / name).write_bytes(text.encode())
+    return rs.fit(folder / name, lags=2, **options)
+
+
+VARIANTS = {
+    "commas": TEXT.replace("\t", ","),
+    "semicolons": TEXT.replace("\t", ";"),
+    "aligned with spaces": "  " + TEXT.replace("\t", "    ").replace("\n", " \n "),
+    "padded": TEXT.replace("\t", " , "),
+    "quoted": TABLE.write_csv(quote_style="always"),
+    "old Mac": TEXT.replace("\n", "\r"),
+    "rows commented out": TEXT.replace("\n9\t", "\n#8\t3\n##\n9\t"),
+    "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
+    "other names": "Site\tCOUNTS\n" + BODY,
+    "commented header": "# made by a script\n#" + TEXT,
+    "no header": BODY,
+    "no header, with a mark": "\ufeff" + BODY,
+    "counts alone": TABLE.select("count").write_csv(include_header=False) + "\n\n",
+    "titles": "Substitution counts\nfrom 10 primates, 2009\n\n" + TEXT,
+    "title over no header": "My counts\n" + BODY,
+    "a comment that names a column": TEXT.replace("\n2\t", "\n# more counts\n2\t"),
+    "comments and empty rows": TEXT.replace("\n50\t", "\n\n# exon 2\n\t\n50\t") + "\n\n",
+    "empty row under the header": HEADER + "\n\n" + BODY,
+    "trailing separators": TEXT.replace("\n", "\t\n"),
+    "floats": TABLE.cast(pl.Float64).write_csv(),
+    "decimal commas": TABLE.cast(pl.Float64).write_csv(separator=";", decimal_comma=True),
+    "missing values": TEXT + "201\tNA\n202\t\n203\tnan\n204\t.\n",
+    "unsorted": TABLE.reverse().write_csv(),
+    "an index": TABLE.to_pandas().to_csv(),
+    "bedGraph": 'browser hide all\ntrack type=bedGraph name="my counts"\n'
+    + "".join(f"chr1\t{position - 1}\t{position}\t{count}\n" for position, count in TABLE.rows()),
+}
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_gives_the_clean_files_result(tmp_path, name):
+    assert fit_text(tmp_path, VARIANTS[name]).table().equals(EXPECTED)
+
+
+def test_other_formats(tmp_path):
+    TABLE.write_parquet(tmp_path / "a[1].parquet")
+    TABLE.write_ipc(tmp_path / "a.arrow")
+    (tmp_path / "a.TSV.GZ").write_bytes(gzip.compress(TEXT.encode()))
+    for path in tmp_path.iterdir():
+        assert rs.fit(str(path), lags=2).table().equals(EXPECTED)
+
+
+def test_chromosomes_that_look_like_numbers(tmp_path):
+    table = TABLE.with_columns(chrom=pl.Series(["1"] * 120 + ["01"] * 40 + ["X"] * 40))
+    assert fit_text(tmp_path, table.write_csv()).pairs.tolist() == [197, 194]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title\n" + TEXT + "# note\n\n201\t-2\n", "counts.tsv, line 205, column 'count'.*-2"),
+        (TEXT + "201\ttwo\n", "line 202, column 'count'.*'two'"),
+        (TEXT + "7\t1\n", "line 202, column 'position': position 7 is repeated from .*line 8"),
+        (TEXT.replace("\t", ",") + "201,1,234\n", "line 202 has more fields"),
+        ("201\tx\n" + BODY, "line 1, column 'count'"),
+        (TEXT + "#x\n#REF!\t1\n", "line 203, column 'position'"),
+        (TEXT + TEXT, "line 202, column 'count'"),
+        ("count\n1\n\n2\n0\n", "line 3 is empty.*write NA"),
+        ("place\tchanges\n" + BODY, "no column 'count'; its columns are 'place', 'changes'"),
+        ("count\tcount\n" + BODY, "2 columns called 'count'"),
+        (HEADER + "\n", "no observed sites"),
+        ("", "no table"),
+        (">human\nACGT\n>chimp\nACGA\n", "no column 'count'"),
+    ],
+)
+def test_names_the_line_or_the_cause(tmp_path, text, message):
+    with pytest.raises(rs.InputError, match=message):
+        fit_text(tmp_path, text)
+
+
+def test_a_file_that_cannot_be_read(tmp_path):
+    (tmp_path / "bad.parquet").write_text(TEXT)
+    (tmp_path / "bad.tsv.gz").write_bytes(gzip.compress(TEXT.encode())[:-30])
+    for name in ("absent.tsv", "bad.parquet", "bad.tsv.gz", "."):
+        with pytest.raises(rs.InputError, match=f"cannot read {tmp_path / name}"):
+            rs.fit(tmp_path / name)

@@ -1,0 +1,1 @@
+"""The statistical claims, checked by simulation with fixed seeds."""

@@ -1,0 +1,27 @@
+"""A quick run of each claim. The limits are wider than those of `run.py` by the extra noise."""
+
+import pytest
+import ratescape as rs
+
+from validation import claims
+
+
+@pytest.mark.parametrize("name", ["Table 1 A", "Like ND5", "Too few lags"])
+def test_coverage(name):
+    setting, least = claims.COVERAGE[name]
+    mu, xi, *rho = claims.coverage(*setting, 600)
+    assert all(least - 0.015 <= share <= 0.985 for share in (mu, xi, sum(rho) / len(rho)))
+
+
+@pytest.mark.parametrize("reach", [0, 2, 5])
+def test_reach(reach):
+    assert claims.reach_found(reach, 100) >= 0.78
+
+
+@pytest.mark.parametrize("process", [claims.ND5_LIKE, rs.Independent(1.26)], ids=repr)
+def test_the_fitted_process_implies_the_true_error(process):
+    assert claims.implied_error(process, "auto", 400) == pytest.approx(1, abs=0.15)
+
+
+def test_the_test_holds_its_level():
+    assert 0.033 < claims.rejections(604, "auto", 2000) < 0.067
