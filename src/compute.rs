@@ -4,13 +4,16 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::available_parallelism;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Kernel, Result};
 
 /// Where work runs.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Compute {
+    /// A worker on another machine has its own processor.
+    #[serde(skip, default = "Kernel::best")]
     kernel: Kernel,
     threads: usize,
 }
@@ -41,6 +44,11 @@ impl Compute {
     /// The instruction set, which this processor is known to have.
     pub fn kernel(&self) -> Kernel {
         self.kernel
+    }
+
+    /// The most threads that a job uses.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// Maps `items` in parallel and keeps their order, so that sums can be taken in a fixed one.

@@ -13,11 +13,12 @@ mod pmf;
 mod rising;
 mod rows;
 mod scores;
+mod search;
 mod series;
-mod start;
 mod tape;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 pub use alphabet::{Alphabet, ExposureSurvey};
 pub use autocorrelation::Autocorrelation;
@@ -26,6 +27,7 @@ pub use pairs::{BlockTables, PairCounter};
 pub use pmf::{Pair, log_pmf};
 pub use rows::{Classes, Counts, Positions, Rows};
 pub use scores::ScoreCollector;
+pub use windows::{WindowFits, WindowModel};
 
 /// The largest count accepted at a site.
 pub const MAX_COUNT: u32 = 1_000_000;

@@ -11,7 +11,7 @@ pub enum Error {
     Rows(&'static str),
     /// The table of distinct pairs would not fit in memory.
     #[error(
-        "the counts form more than {0} distinct pairs; fit fewer lags, or a shorter stretch at a time"
+        "the counts form over {0} distinct pairs; fit fewer lags, or fewer sites at a time"
     )]
     TooManyPairs(usize),
     /// An option is outside its range.

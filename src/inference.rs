@@ -5,12 +5,14 @@
 
 mod arrow;
 mod family;
+mod newton;
 mod series;
 mod truncated;
 mod variability;
 
 pub use arrow::{Arrow, Evaluation};
 pub use family::{Family, Moments};
+pub use newton::{Optimum, maximise};
 pub use series::{MOST_BLOCKS, ScoreSeries, block_width};
 pub(crate) use truncated::Truncated;
 pub use variability::Variability;

@@ -2,7 +2,9 @@
 
 mod batch;
 mod counts;
+mod passes;
 mod simulate;
+mod windows;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -47,6 +49,11 @@ impl PyCompute {
         };
         Ok(Self(Compute::new(threads, kernel)?))
     }
+
+    #[getter]
+    fn threads(&self) -> usize {
+        self.0.threads()
+    }
 }
 
 #[pyfunction]
@@ -60,7 +67,11 @@ fn kernels() -> Vec<&'static str> {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::counts::{CountModel, PyExposureSurvey, PyPairCounter, PyScoreCollector, log_pmf};
+    use super::counts::{CountModel, log_pmf};
+    #[pymodule_export]
+    use super::passes::{PyExposureSurvey, PyPairCounter, PyScoreCollector};
+    #[pymodule_export]
+    use super::windows::WindowFitter;
     #[pymodule_export]
     use super::simulate::simulate;
     #[pymodule_export]

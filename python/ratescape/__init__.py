@@ -1,10 +1,14 @@
 """How substitution rates vary along a sequence, and how far they are correlated."""
 
 from ratescape._core import __version__
+from ratescape.counts.expression import fit_expr
 from ratescape.counts.fitting import fit
 from ratescape.counts.pmf import logpmf
+from ratescape.counts.scanning import scan
 from ratescape.errors import FitWarning, InputError
 from ratescape.inference.result import Fit
+from ratescape.io.tracks import write_track
+from ratescape.report.genome import plot_scan
 from ratescape.simulate.draws import simulate_counts, simulate_rates
 from ratescape.simulate.processes import (
     Autoregressive,
@@ -25,7 +29,11 @@ __all__ = [
     "RateProcess",
     "__version__",
     "fit",
+    "fit_expr",
     "logpmf",
+    "plot_scan",
+    "scan",
     "simulate_counts",
     "simulate_rates",
+    "write_track",
 ]

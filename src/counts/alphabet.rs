@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::rows::{aligned, with_counts};
 use super::{Classes, MAX_COUNT, Positions, Rows};
@@ -22,7 +23,7 @@ const FINEST_ROUNDING: u32 = 42;
 /// And this many leaves 8.
 const COARSEST_ROUNDING: u32 = 49;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Stratum {
     pub class: u8,
     pub exposure: f64,
@@ -33,14 +34,14 @@ type Level = (u8, u64);
 
 /// The sites at a level. Doubles are summed as their bits, which within one doubling are linear in
 /// their value: the mean is then exact, in whatever order the rows came.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Members {
     sites: u64,
     bits: u128,
 }
 
 /// A first look at the exposures, from which an [`Alphabet`] is made.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ExposureSurvey {
     levels: FxHashMap<Level, Members>,
     dropped_bits: u32,
@@ -119,7 +120,7 @@ impl ExposureSurvey {
 }
 
 /// The meaning of each code.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Alphabet {
     classes: usize,
     strata: Vec<Stratum>,
@@ -169,8 +170,7 @@ impl Alphabet {
         while survey.levels.len() as u64 * (survey.largest_count + 1) >= u64::from(u32::MAX) {
             if survey.dropped_bits == COARSEST_ROUNDING {
                 return Err(Error::Option(
-                    "there are too many combinations of site class and exposure for counts this large; \
-                     use fewer classes"
+                    "there are too many site classes and exposures for counts this large"
                         .into(),
                 ));
             }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::cells::{Bundle, Cells, Row, Targets};
 use super::pmf::{Coupling, RHO, Totals, XI};
 use super::rising::{Rising, ln_factorial, ln_rising};
@@ -31,6 +33,7 @@ pub struct Likelihood {
 }
 
 /// The parameters, in the form that the kernels use.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Point {
     pub means: Vec<f64>,
     /// By lag, so with an unused 0 first.

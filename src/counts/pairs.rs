@@ -8,6 +8,8 @@ mod tally;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use self::dense::DenseCounter;
 pub(super) use self::tally::{Tally, cell, stride};
 use super::cells::Cells;
@@ -67,13 +69,16 @@ pub(super) fn dense_limit(alphabet: &Alphabet, lags: usize, sites: u64) -> u32 {
 }
 
 /// Things that threads borrow for one task and hand back.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Shelf<T>(Mutex<Vec<T>>);
 
-impl<T> Shelf<T> {
-    pub fn new() -> Self {
-        Self(Mutex::new(Vec::new()))
+impl<T> Default for Shelf<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
     }
+}
 
+impl<T> Shelf<T> {
     pub fn with<R>(&self, make: impl FnOnce() -> T, task: impl FnOnce(&mut T) -> R) -> R {
         let shelf = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let borrowed = shelf().pop();
@@ -89,12 +94,23 @@ impl<T> Shelf<T> {
 }
 
 /// The pairs of each block along the sequence, which spare the standard errors a second pass.
+#[derive(Serialize, Deserialize)]
 pub struct BlockTables {
     pub(super) tallies: Vec<Tally>,
     width: u64,
+    /// The number of the first block, which is not 0 in a share of a sequence.
+    first: u64,
 }
 
 impl BlockTables {
+    /// Adds to the last block, or starts the next.
+    fn add(&mut self, block: u64, tally: Tally) {
+        match self.tallies.get_mut((block - self.first) as usize) {
+            Some(block) => block.merge(tally),
+            None => self.tallies.push(tally),
+        }
+    }
+
     /// Doubles the blocks until they are at least `width` wide.
     fn widen(&mut self, width: u64) {
         while self.width < width {
@@ -112,17 +128,20 @@ impl BlockTables {
 }
 
 /// Counts the pairs of a sequence that arrives in batches.
+#[derive(Serialize, Deserialize)]
 pub struct PairCounter {
     compute: Compute,
     alphabet: Arc<Alphabet>,
     lags: usize,
     /// A guess at the number of sites, which affects only the speed.
     expected: Option<u64>,
+    /// The rank of the next site.
     sites: u64,
     blocks: Option<BlockTables>,
     /// The tallies that threads add to once blocks are given up, and those that are full.
     open: Shelf<Tally>,
     closed: Vec<Tally>,
+    #[serde(skip)]
     workspaces: Shelf<Workspace>,
 }
 
@@ -146,13 +165,10 @@ impl PairCounter {
             lags,
             expected,
             sites: 0,
-            blocks: tabulate.then(|| BlockTables {
-                tallies: Vec::new(),
-                width,
-            }),
-            open: Shelf::new(),
+            blocks: tabulate.then(|| BlockTables { tallies: Vec::new(), width, first: 0 }),
+            open: Shelf::default(),
             closed: Vec::new(),
-            workspaces: Shelf::new(),
+            workspaces: Shelf::default(),
         })
     }
 
@@ -179,6 +195,43 @@ impl PairCounter {
         Ok(())
     }
 
+    /// An empty counter for the sites from `first_rank` on. The expected number must be the true one.
+    pub fn share(&self, first_rank: u64, compute: Compute) -> Self {
+        let blocks = self.blocks.as_ref().map(|&BlockTables { width, .. }| BlockTables { tallies: Vec::new(), width, first: first_rank / width });
+        Self {
+            compute,
+            alphabet: Arc::clone(&self.alphabet),
+            sites: first_rank,
+            blocks,
+            open: Shelf::default(),
+            closed: Vec::new(),
+            workspaces: Shelf::default(),
+            ..*self
+        }
+    }
+
+    /// Takes in the share that follows the sites counted so far.
+    pub fn merge(&mut self, mut other: Self) {
+        self.sites = other.sites;
+        if let (Some(blocks), Some(more)) = (&mut self.blocks, &mut other.blocks) {
+            more.tallies.drain(..).zip(more.first..).for_each(|(tally, block)| blocks.add(block, tally));
+            return;
+        }
+        let blocks = [self.blocks.take(), other.blocks].into_iter().flatten();
+        for tally in blocks.flat_map(|blocks| blocks.tallies).chain(other.closed).chain(other.open.items().drain(..)) {
+            self.close(tally);
+        }
+    }
+
+    /// Sets a tally aside, as part of another if one has room.
+    fn close(&mut self, tally: Tally) {
+        let has_room = |closed: &&mut Tally| closed.limit == tally.limit && closed.sites + tally.sites < 1 << 32;
+        match self.closed.iter_mut().find(has_room) {
+            Some(closed) => closed.merge(tally),
+            None => self.closed.push(tally),
+        }
+    }
+
     fn count(&self, rows: &Rows, piece: Range<usize>, tally: &mut Tally) -> Result<()> {
         self.workspaces.with(Workspace::default, |workspace| {
             dispatch!(
@@ -202,17 +255,14 @@ impl PairCounter {
             self.count(rows, piece, &mut tally).map(|()| (rank, tally))
         }) {
             let (rank, tally) = counted?;
-            match blocks.tallies.get_mut((rank / blocks.width) as usize) {
-                Some(block) => block.merge(tally),
-                None => blocks.tallies.push(tally),
-            }
+            blocks.add(rank / blocks.width, tally);
         }
         let bytes: usize = blocks.tallies.iter().map(Tally::bytes).sum();
         let each = bytes / blocks.tallies.len();
         let outweigh_pairs =
             self.expected.is_some() && each as u64 > 2 * blocks.width * stride(self.lags) as u64;
         if each > BLOCK_BYTES / MOST_BLOCKS as usize || outweigh_pairs {
-            self.closed = blocks.tallies;
+            blocks.tallies.into_iter().for_each(|tally| self.close(tally));
         } else {
             self.blocks = Some(blocks);
         }

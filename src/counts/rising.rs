@@ -1,5 +1,7 @@
 //! The product (1)(1 + xi)...(1 + (n-1) xi): a rising factorial, scaled to be 1 at xi = 0.
 
+use serde::{Deserialize, Serialize};
+
 /// The logarithm of the product of `n` factors.
 pub(super) fn ln_rising(n: u32, xi: f64) -> f64 {
     if n <= 12 {
@@ -28,7 +30,7 @@ fn stirling_tail(x: f64) -> f64 {
 }
 
 /// What the series and the scores need of the product with `k` factors.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Step {
     /// 1 / ((1 + k xi) (k + 1)), which takes the series from term k to term k + 1.
     pub ratio: f64,
@@ -39,6 +41,7 @@ pub(super) struct Step {
 }
 
 /// The [`Step`] for every number of factors up to a limit.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Rising {
     pub xi: f64,
     pub steps: Vec<Step>,

@@ -87,6 +87,26 @@ impl<'a> Rows<'a> {
         self.len() == 0
     }
 
+    /// Some of the rows.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let counts = match self.counts {
+            Counts::U8(counts) => Counts::U8(&counts[rows.clone()]),
+            Counts::U16(counts) => Counts::U16(&counts[rows.clone()]),
+            Counts::U32(counts) => Counts::U32(&counts[rows.clone()]),
+            Counts::U64(counts) => Counts::U64(&counts[rows.clone()]),
+        };
+        let (origin, positions) = match self.positions {
+            Positions::Consecutive => (self.coordinate(rows.start), Positions::Consecutive),
+            Positions::U32(positions) => (self.origin, Positions::U32(&positions[rows.clone()])),
+            Positions::I64(positions) => (self.origin, Positions::I64(&positions[rows.clone()])),
+        };
+        let classes = match self.classes {
+            Classes::Given(classes) => Classes::Given(&classes[rows.clone()]),
+            other => other,
+        };
+        Self { counts, origin, positions, classes, exposures: self.exposures.map(|exposures| &exposures[rows]) }
+    }
+
     /// Checks that all columns have one length.
     pub(crate) fn check(&self) -> Result<()> {
         let positions = match self.positions {

@@ -5,6 +5,9 @@ mod gather;
 mod table;
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use self::blocks::BlockScorer;
 use self::gather::{Anchor, Gatherer};
@@ -41,15 +44,18 @@ impl BlockTables {
 }
 
 /// A second pass over the sites that a [`super::PairCounter`] counted.
+#[derive(Serialize, Deserialize)]
 pub struct ScoreCollector {
     compute: Compute,
-    table: ScoreTable,
+    table: Arc<ScoreTable>,
     width: u64,
     anchor: Anchor,
     expected: u64,
     sites: u64,
     series: ScoreSeries,
+    #[serde(skip)]
     truncated: Option<Truncated>,
+    #[serde(skip)]
     workspaces: Shelf<(Tape, Gatherer)>,
 }
 
@@ -71,9 +77,9 @@ impl ScoreCollector {
             truncated: truncated.then(|| Truncated::new(&series, lags)),
             expected: likelihood.sites(),
             sites: 0,
-            workspaces: Shelf::new(),
+            workspaces: Shelf::default(),
             compute,
-            table,
+            table: Arc::new(table),
             width,
             anchor,
             series,
@@ -130,11 +136,30 @@ impl ScoreCollector {
         Ok(gatherer.sum::<V>(&self.table, tape, ranks, self.width, self.anchor))
     }
 
+    /// An empty collector of the adaptive estimate, for the sites from `first_rank` on.
+    pub fn share(&self, first_rank: u64, compute: Compute) -> Self {
+        Self {
+            compute,
+            table: Arc::clone(&self.table),
+            sites: first_rank,
+            series: ScoreSeries::zeros(self.series.parameters(), 0..0),
+            truncated: None,
+            workspaces: Shelf::default(),
+            ..*self
+        }
+    }
+
+    /// Takes in the share that follows the sites seen so far.
+    pub fn merge(&mut self, other: Self) {
+        self.sites = other.sites;
+        self.series.add(&other.series);
+    }
+
     /// The estimate of K.
     pub fn finish(mut self) -> Result<Variability> {
         if self.sites != self.expected {
             return Err(Error::Option(format!(
-                "the input had {} observed sites when first read and {} when read again; it must not change during a fit",
+                "the input changed during the fit: it had {} observed sites, and then {}",
                 self.expected, self.sites
             )));
         }

@@ -163,7 +163,8 @@ proptest! {
             let [a, b] = rows.map(|row| (sample.classes[row], sample.counts[row]));
             *plain.entry((lag, a.min(b), a.max(b))).or_default() += 1.0;
         }
-        for (compute, expected) in every_kernel().zip([None, Some(sites as u64), Some(sites as u64)]) {
+        for compute in every_kernel() {
+            let expected = (seed % 4 > 0).then_some(sites as u64);
             let (likelihood, _) = sample.count(&compute, lags, batch, expected);
             prop_assert_eq!(likelihood.sites(), sites as u64);
             prop_assert!(tabulated(&likelihood) == plain);

@@ -1,5 +1,7 @@
 //! Scores summed over blocks of neighbouring sites.
 
+use serde::{Deserialize, Serialize};
+
 use crate::simd::LANES;
 
 /// The most blocks that a sequence is cut into.
@@ -18,7 +20,7 @@ pub fn block_width(sites: u64) -> u64 {
 }
 
 /// For each of a run of blocks, the sum of its pairs' scores and then the number of those pairs.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ScoreSeries {
     parameters: usize,
     /// The length of a block's row, in whole vectors.

@@ -1,31 +1,23 @@
 //! The model for counts.
 
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1 as Column};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::PyCompute;
-use super::batch::Batch;
-use crate::Compute;
-use crate::counts::{
-    self, Alphabet, BlockTables, ExposureSurvey, Likelihood, Pair, PairCounter, ScoreCollector,
-};
-use crate::inference::{Family, Variability};
+use crate::counts::{self, BlockTables, Likelihood, Pair, PairCounter};
+use crate::inference::{Family, Optimum, Variability};
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+pub(super) type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 fn square(py: Python<'_>, values: Vec<f64>) -> PyResult<Matrix<'_>> {
     let size = values.len().isqrt();
     values.into_pyarray(py).reshape([size, size])
 }
 
-fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matrix<'_>, f64)> {
+pub(super) fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matrix<'_>, f64)> {
     Ok((square(py, found.matrix)?, found.degrees))
-}
-
-fn finished() -> PyErr {
-    PyRuntimeError::new_err("this pass has finished")
 }
 
 impl FromPyObject<'_, '_> for Family {
@@ -63,64 +55,18 @@ pub(super) fn log_pmf<'py>(
     Ok(values.into_pyarray(py))
 }
 
-#[pyclass(name = "ExposureSurvey")]
-pub(super) struct PyExposureSurvey(Compute, ExposureSurvey);
-
-#[pymethods]
-impl PyExposureSurvey {
-    #[new]
-    fn new(compute: &PyCompute) -> Self {
-        Self(compute.0.clone(), ExposureSurvey::default())
-    }
-
-    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, _repeated: usize) -> PyResult<()> {
-        let rows = batch.rows()?;
-        Ok(py.detach(|| self.1.add(&self.0, &rows))?)
-    }
-}
-
-#[pyclass(name = "PairCounter")]
-pub(super) struct PyPairCounter(Option<PairCounter>);
-
-#[pymethods]
-impl PyPairCounter {
-    #[new]
-    fn new(
-        compute: &PyCompute,
-        lags: usize,
-        classes: usize,
-        survey: Option<&PyExposureSurvey>,
-        expected: Option<u64>,
-    ) -> PyResult<Self> {
-        let alphabet = match survey {
-            Some(survey) => Alphabet::of_exposures(classes, survey.1.clone(), lags)?,
-            None => Alphabet::of_classes(classes),
-        };
-        Ok(Self(Some(PairCounter::new(
-            compute.0.clone(),
-            alphabet,
-            lags,
-            expected,
-        )?)))
-    }
-
-    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, repeated: usize) -> PyResult<()> {
-        let (counter, rows) = (self.0.as_mut().ok_or_else(finished)?, batch.rows()?);
-        Ok(py.detach(|| counter.add(&rows, repeated))?)
-    }
-
-    fn finish(&mut self, py: Python<'_>) -> PyResult<CountModel> {
-        let counter = self.0.take().ok_or_else(finished)?;
-        let (likelihood, blocks) = py.detach(|| counter.finish());
-        Ok(CountModel { likelihood, blocks })
-    }
-}
-
 /// Parameters are those of a family where one is named, and otherwise have a rho for each lag.
 #[pyclass(frozen)]
 pub(super) struct CountModel {
-    likelihood: Likelihood,
+    pub likelihood: Likelihood,
     blocks: Option<BlockTables>,
+}
+
+impl From<PairCounter> for CountModel {
+    fn from(counter: PairCounter) -> Self {
+        let (likelihood, blocks) = counter.finish();
+        Self { likelihood, blocks }
+    }
 }
 
 #[pymethods]
@@ -154,12 +100,19 @@ impl CountModel {
         self.likelihood.moments().free_start().into_pyarray(py)
     }
 
-    fn starts(&self, py: Python<'_>, family: Family, free: Vec<f64>) -> Vec<Vec<f64>> {
-        py.detach(|| self.likelihood.starts(family, &free))
+    /// The best optimum of a two-parameter family, with `climb` to search from each start.
+    fn best_of(&self, family: Family, free: Vec<f64>, climb: Bound<'_, PyAny>) -> PyResult<(Vec<f64>, f64, bool)> {
+        let best = self.likelihood.best_of(family, &free, |start| {
+            let (parameters, value, converged) = climb.call1((start.into_pyarray(climb.py()),))?.extract()?;
+            PyResult::Ok(Optimum { parameters, value, converged })
+        })?;
+        Ok((best.parameters, best.value, best.converged))
     }
 
-    fn neighbours(&self, family: Family, best: Vec<f64>) -> Vec<Vec<f64>> {
-        family.neighbours(&best, self.likelihood.lags())
+    /// Newton's method from a point near the optimum.
+    fn polish<'py>(&self, py: Python<'py>, family: Family, start: Vec<f64>) -> (Vector<'py>, f64, bool) {
+        let found = py.detach(|| self.likelihood.climb(family, start));
+        (found.parameters.into_pyarray(py), found.value, found.converged)
     }
 
     fn bounds<'py>(
@@ -233,9 +186,9 @@ impl CountModel {
         )
     }
 
-    fn autocorrelation(&self, xi: f64) -> Option<(f64, f64, f64)> {
+    fn autocorrelation(&self) -> Option<(f64, f64, f64)> {
         self.likelihood
-            .autocorrelation(xi)
+            .autocorrelation()
             .map(|found| (found.mean, found.z, found.skewness))
     }
 
@@ -254,31 +207,4 @@ impl CountModel {
         found.map(|found| variability(py, found)).transpose()
     }
 
-    fn collector(
-        &self,
-        py: Python<'_>,
-        parameters: Column<'_, f64>,
-        truncated: bool,
-    ) -> PyResult<PyScoreCollector> {
-        let parameters = parameters.as_slice()?;
-        Ok(PyScoreCollector(Some(py.detach(|| {
-            ScoreCollector::new(&self.likelihood, parameters, truncated)
-        }))))
     }
-}
-
-#[pyclass(name = "ScoreCollector")]
-pub(super) struct PyScoreCollector(Option<ScoreCollector>);
-
-#[pymethods]
-impl PyScoreCollector {
-    fn add(&mut self, py: Python<'_>, batch: Batch<'_>, repeated: usize) -> PyResult<()> {
-        let (collector, rows) = (self.0.as_mut().ok_or_else(finished)?, batch.rows()?);
-        Ok(py.detach(|| collector.add(&rows, repeated))?)
-    }
-
-    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<(Matrix<'py>, f64)> {
-        let collector = self.0.take().ok_or_else(finished)?;
-        variability(py, py.detach(|| collector.finish())?)
-    }
-}

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from ratescape import InputError, __version__
 from ratescape.cli.demo import demo
 from ratescape.cli.fit import fit
+from ratescape.cli.scan import scan
 from ratescape.cli.simulate import simulate
 
 app = App(
@@ -19,7 +20,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (demo, fit, simulate):
+for command in (demo, fit, scan, simulate):
     app.command(command)
 
 

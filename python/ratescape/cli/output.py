@@ -29,11 +29,14 @@ _READABLE_ROWS = 10_000
 
 
 def check_outputs(
-    output: Path | None, plot: Path | None = None, inputs: Iterable[Path] = ()
+    output: Path | None,
+    plot: Path | None = None,
+    inputs: Iterable[Path] = (),
+    formats: tuple[str, ...] = TABLE_SUFFIXES,
 ) -> None:
     """Refuses, before any work is done, a file that could not or should not be written."""
     inputs = list(inputs)
-    for path, suffixes in ((output, TABLE_SUFFIXES), (plot, FIGURE_SUFFIXES)):
+    for path, suffixes in ((output, formats), (plot, FIGURE_SUFFIXES)):
         if path is not None:
             suffix_of(path, suffixes)
             if path.exists() and any(path.samefile(each) for each in inputs):

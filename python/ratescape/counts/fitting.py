@@ -1,6 +1,7 @@
 """Fitting a table of per-site counts."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import Any, Literal
 
 from ratescape import _core, options
@@ -8,16 +9,17 @@ from ratescape.inference.fitting import Settings, fit_evidence
 from ratescape.inference.result import Fit
 from ratescape.inference.sandwich import Array
 from ratescape.io.count_table import CountTable
+from ratescape.io.shares import SharedTable
 
 
 class CountEvidence:
     """The passes over a count table that a fit needs."""
 
-    def __init__(self, table: CountTable, compute: _core.Compute) -> None:
-        self._table, self._compute = table, compute
+    def __init__(self, shared: SharedTable, compute: _core.Compute) -> None:
+        self._shared, self._table, self._compute = shared, shared.table, compute
         self._survey = None
-        if "exposure" in table.parts:
-            self._survey = table.feed(lambda: _core.ExposureSurvey(compute), 0)
+        if "exposure" in self._table.parts:
+            self._survey = shared.feed(lambda: _core.ExposureSurvey(compute), 0, "Surveying")
 
     @property
     def name(self) -> str:
@@ -35,7 +37,9 @@ class CountEvidence:
             classes, sites = max(len(self.labels), 1), self.expected_sites()
             return _core.PairCounter(self._compute, lags, classes, self._survey, sites)
 
-        return self._table.feed(counter, max(lags, 1)).finish()
+        counted = self._shared.feed(counter, max(lags, 1), "Counting pairs")
+        self._table.progress.begin("Optimising")
+        return counted.finish()
 
     def variability(
         self, model: _core.CountModel, parameters: Array, *, truncated: bool
@@ -43,7 +47,11 @@ class CountEvidence:
         if not truncated and (found := model.variability(parameters)) is not None:
             return found
         lags = len(model.pairs)
-        return self._table.feed(lambda: model.collector(parameters, truncated), lags).finish()
+        # The truncated sum runs along the whole sequence, so it cannot be shared out.
+        feed = self._table.feed if truncated else self._shared.feed
+        return feed(
+            lambda: _core.ScoreCollector(model, parameters, truncated), lags, "Scoring"
+        ).finish()
 
 
 def fit(
@@ -59,6 +67,8 @@ def fit(
     chrom: str | None = None,
     exposure: str | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
 ) -> Fit:
     """Fits correlated gamma rates to the number of substitutions at each site.
 
@@ -68,7 +78,7 @@ def fit(
     Parameters
     ----------
     counts
-        A Polars or pandas table, a `LazyFrame`, a path, or a 1-D array. A table has the column
+        A Polars or pandas table, a 1-D array, or a `LazyFrame`, path or glob to stream. A table has the column
         `count`, and may have `position` (1-based), `chrom` and `exposure` (a known multiplier of
         the site's mean). A null count, or exposure 0, is a site that was not observed.
     lags
@@ -89,6 +99,11 @@ def fit(
         The names of those columns, if they are called otherwise.
     threads
         The number of threads; by default all cores. It does not change the result.
+    executor
+        A `concurrent.futures.Executor`, such as Dask's `client.get_executor()`, whose workers each
+        read a share of the input. `threads` is then for each share, and by default 1.
+    progress
+        Whether long work shows a progress bar; by default, if standard error is a terminal.
 
     Raises
     ------
@@ -107,4 +122,5 @@ def fit(
     compute = options.compute(threads)
     columns = {"count": count, "position": position, "chrom": chrom, "exposure": exposure}
     table = CountTable(counts, {**columns, "site_class": site_class})
-    return fit_evidence(CountEvidence(table, compute), settings)
+    with table.progress.shown(progress):
+        return fit_evidence(CountEvidence(SharedTable(table, executor, threads), compute), settings)

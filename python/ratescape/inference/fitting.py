@@ -14,11 +14,11 @@ from ratescape.inference import correlation as correlograms
 from ratescape.inference import optimise
 from ratescape.inference.correlation import FIRST_LAGS, MOST_LAGS, SITES_PER_LAG, Correlogram
 from ratescape.inference.result import Fit
-from ratescape.inference.sandwich import Array, Estimates, Solution, estimates
+from ratescape.inference.sandwich import FEWEST_SITES_PER_LAG, Array, Estimates, Solution, estimates
 from ratescape.simulate.processes import Independent, RateProcess
 
-#: With fewer sites than this for each lag, most pairs overlap and the errors come out too small.
-_FEWEST_SITES_PER_LAG = 5
+#: The mean autocorrelation of the sites, its z and its skewness, if there is a test.
+_Test = tuple[float, float, float] | None
 
 
 class Evidence(Protocol):
@@ -82,7 +82,10 @@ class _Stage:
                 self.model, self.parameters, truncated=truncated
             )
         classes = np.array(self.model.class_totals)
-        return Solution(self.parameters, self.information, variability, classes, self.own), degrees
+        pairs = np.array(self.model.pairs.sum())
+        return Solution(
+            self.parameters, self.information, variability, classes, pairs, self.own
+        ), degrees
 
     def correlogram(self) -> Correlogram:
         lags = slice(self.model.head, None)
@@ -95,23 +98,31 @@ class _Stage:
         return Correlogram(self.parameters[lags] + step, information, cov, self.degrees)
 
 
+def _fit_freely(
+    evidence: Evidence, lags: int | Literal["auto"]
+) -> tuple[_Stage, Correlogram, _Test]:
+    """With a correlation for each lag, at the lags that were asked for or that the data need."""
+    model = _first_model(evidence, lags)
+    # Choosing the lags by their correlation would spoil a test on those chosen.
+    test = model.autocorrelation()
+    most = min(MOST_LAGS, model.sites // SITES_PER_LAG) if lags == "auto" else 0
+    while True:
+        stage = _Stage(evidence, model, "free", optimise.maximise_free(model))
+        correlogram = stage.correlogram()
+        if len(model.pairs) >= most or not correlogram.continues():
+            return stage, correlogram, test
+        model = evidence.model(min(2 * len(model.pairs), most))
+
+
+def automatic_lags(evidence: Evidence) -> int:
+    return len(_fit_freely(evidence, "auto")[0].model.pairs)
+
+
 def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
     """Chooses the lags, maximises the likelihood and assembles the result."""
-
-    def fit_freely(model: _core.CountModel) -> _Stage:
-        return _Stage(evidence, model, "free", optimise.maximise_free(model))
-
-    free = fit_freely(_first_model(evidence, settings.lags))
-    sites, xi = free.model.sites, free.model.head - 1
-    # Choosing the lags by their correlation would spoil a test on those chosen.
-    test = free.model.autocorrelation(free.parameters[xi])
-    correlogram = free.correlogram()
-    most = min(MOST_LAGS, sites // SITES_PER_LAG) if settings.lags == "auto" else 0
-    while (lags := len(free.model.pairs)) < most and correlogram.continues():
-        free = fit_freely(evidence.model(min(2 * lags, most)))
-        correlogram = free.correlogram()
-
+    free, correlogram, test = _fit_freely(evidence, settings.lags)
     model, stage = free.model, free
+    sites, xi, lags = model.sites, model.head - 1, len(model.pairs)
     process: RateProcess | Correlogram = correlogram
     complexity = free.estimates.complexity
     if settings.correlation != "free" and lags:
@@ -188,7 +199,7 @@ def _errors(
         return stage.estimates, stage.degrees, "classical"
     if variance == "truncated":
         solution, degrees = stage.solve(truncated=True)
-        found = estimates(solution, guard_bounds=False)
+        found = estimates(solution, guarded=False)
         if not (found.cov.diagonal() < 0).any():
             return found, degrees, variance
         warn(
@@ -205,10 +216,10 @@ def _warn_of_doubts(stage: _Stage, warn: Callable[[str], None]) -> None:
         warn(
             "There are too few pairs of sites for standard errors; lags=0 gives the classical ones."
         )
-    elif sites < _FEWEST_SITES_PER_LAG * np.count_nonzero(pairs):
+    elif sites < FEWEST_SITES_PER_LAG * np.count_nonzero(pairs):
         warn(
-            f"{len(pairs)} lags are too many for {sites} sites, and the errors may be far too "
-            f"small. Use at most {sites // SITES_PER_LAG}."
+            f"{len(pairs)} lags are too many for {sites} sites, and the errors are only rough. "
+            f"Use at most {sites // SITES_PER_LAG}."
         )
     if 0 < 2 * pairs.sum() < sites:
         warn(

@@ -10,11 +10,11 @@ from ratescape import _core
 Vector = NDArray[np.float64]
 
 #: A search is done when no parameter is further than this from the optimum, in units of the step
-#: that would lose half a unit of log-likelihood; and has converged within a hundred times that.
-_TOLERANCE = 1e-5
+#: that would lose half a unit of log-likelihood.
+_TOLERANCE = 1e-3
 #: How far one search may move the logarithm of a mean or of xi.
 _LOG_RANGE = 12.0
-_SEARCHES = 6
+_SEARCHES = 3
 
 
 class Optimum(NamedTuple):
@@ -29,34 +29,35 @@ def maximise_free(model: _core.CountModel) -> Optimum:
 
 
 def maximise_family(model: _core.CountModel, family: str, free: Optimum) -> Optimum:
-    """The best optimum of a two-parameter family, which may have several."""
-    optima: list[Optimum] = []
-    starts = model.starts(family, free.parameters.tolist())
-    while starts:
-        optima += [climb(model, family, np.array(start)) for start in starts]
-        best = max(optima, key=lambda optimum: optimum.value)
-        tried = {optimum.parameters[-1] for optimum in optima}
-        beside = model.neighbours(family, best.parameters.tolist())
-        starts = [start for start in beside if start[-1] not in tried]
-    return best
+    """The best optimum of a family. One with two parameters may have several."""
+    if family == "free":
+        return free
+    best = model.best_of(family, free.parameters, lambda start: climb(model, family, start))
+    return Optimum(np.array(best[0]), *best[1:])
 
 
 def climb(model: _core.CountModel, family: str, start: Vector) -> Optimum:
-    """The local optimum above `start`. A start with xi = 0 is one already, in all but name."""
+    """The local optimum above `start`. A start with xi = 0 is one already.
+
+    L-BFGS-B finds it, and a step of Newton's method then gives the digits that a search by
+    differences of a large sum cannot see.
+    """
     if start[model.head - 1] == 0:
         return Optimum(start, model.evaluate(family, start)[0], True)
     tolerance = max(_TOLERANCE, 4 * model.resolution**0.5)
     for _ in range(_SEARCHES):
-        start, value, slope = _search(model, family, start, tolerance)
-        if slope <= 10 * tolerance:
+        start, slope = _search(model, family, start, tolerance)
+        start, value, converged = model.polish(family, start)
+        if converged:
             break
-    return Optimum(start, value, slope <= 100 * tolerance)
+    # Newton's method fails on a ridge, such as that of two parameters for one lag.
+    return Optimum(start, value, converged or slope <= 10 * tolerance)
 
 
 def _search(
     model: _core.CountModel, family: str, start: Vector, tolerance: float
-) -> tuple[Vector, float, float]:
-    """One run of L-BFGS-B: where it stops, the value there, and the steepest slope left.
+) -> tuple[Vector, float]:
+    """One run of L-BFGS-B: where it stops, and the steepest slope left.
 
     It works in ln xi, because at xi = 0 the correlations have no gradient and a search would stay.
     Each coordinate is scaled by its curvature, so the first steps are nearly Newton's.
@@ -85,7 +86,7 @@ def _search(
         gradient[xi] *= moved[xi]
         return -value, gradient * -unit
 
-    steps, value, report = optimize.fmin_l_bfgs_b(
+    steps, _, report = optimize.fmin_l_bfgs_b(
         loss,
         np.zeros(len(start)),
         bounds=list(zip(least.tolist(), most.tolist(), strict=True)),
@@ -102,4 +103,4 @@ def _search(
     found[at_least], found[at_most] = lower[at_least], upper[at_most]
     gradient = report["grad"]
     held = (at_least & (gradient > 0)) | (at_most & (gradient < 0))
-    return found, -float(value), float(np.abs(gradient[~held]).max())
+    return found, float(np.abs(gradient[~held]).max())

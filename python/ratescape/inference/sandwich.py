@@ -14,6 +14,8 @@ Array = NDArray[np.float64]
 _RIDGE = 1e-11
 #: An inverse this large on that scale marks such a parameter.
 _CONFOUNDED = 1e8
+#: With fewer sites than this for each lag, most pairs overlap and K comes out too small.
+FEWEST_SITES_PER_LAG = 5
 
 
 class Solution(NamedTuple):
@@ -26,6 +28,8 @@ class Solution(NamedTuple):
     variability: Array | None
     #: The sites, total count and total exposure of each class, on the last axis.
     classes: Array
+    #: The number of pairs; with none, the sites were fitted alone.
+    pairs: Array
     #: A correlation family's own two parameters, and the derivatives of each lag's rho in them.
     family: tuple[Array, Array] | None = None
 
@@ -45,15 +49,16 @@ def diagonal(matrices: Array) -> Array:
     return view
 
 
-def estimates(solution: Solution, *, guard_bounds: bool = True) -> Estimates:
+def estimates(solution: Solution, *, guarded: bool = True) -> Estimates:
     """The reported estimates, with their covariance.
 
-    On a bound the scores can all but vanish, as when no two substitutions are neighbours. With
-    `guard_bounds`, such a parameter gets at least the variance that independent sites would give
-    it.
+    The scores can all but vanish where an estimate is 0, as when no two substitutions are
+    neighbours, or where there are very few sites. If `guarded`, such a parameter gets at least the
+    variance that independent sites would give it.
     """
-    parameters, information, variability, classes, family = solution
+    parameters, information, variability, classes, pairs, family = solution
     xi = classes.shape[-2]
+    sites, counts = classes[..., 0], classes[..., 1]
     lags = parameters.shape[-1] - xi - 1
     informed = diagonal(information) > 0
     searched = parameters
@@ -70,17 +75,18 @@ def estimates(solution: Solution, *, guard_bounds: bool = True) -> Estimates:
     inverse, separable = _inverse(information)
     influence = inverse @ (information if variability is None else variability)
     cov = influence @ inverse
-    if guard_bounds and variability is not None:
-        bounded = (searched == 0) | (searched == 1)
-        bounded[..., :xi] = False
-        bounded[..., xi] = searched[..., xi] == 0
+    if guarded and variability is not None:
+        total = sites.sum(-1, keepdims=True)
+        # A site tells of its mean and of xi in each of its pairs.
+        partners = 2 * pairs[..., None] / np.maximum(total, 1)
+        doubtful = searched == 0
+        doubtful[..., :xi] = False
+        doubtful |= 2 * total < FEWEST_SITES_PER_LAG * partners
         curvature = diagonal(information)
-        least = np.divide(1, curvature, np.zeros_like(curvature), where=bounded & (curvature > 0))
-        # Each site tells of xi in two pairs at every lag.
-        least[..., xi] *= 2 * lags
+        least = np.divide(1, curvature, np.zeros_like(curvature), where=doubtful & (curvature > 0))
+        least[..., : xi + 1] *= partners
         np.maximum(diagonal(cov), least, out=diagonal(cov), where=least > 0)
 
-    sites, counts = classes[..., 0], classes[..., 1]
     known = informed[..., :xi] | ((counts == 0) & (sites > 0))
     means = np.where(informed[..., :xi], np.exp(parameters[..., :xi]), 0)
     shares = sites * known / np.maximum((sites * known).sum(-1, keepdims=True), 1)

@@ -1,6 +1,7 @@
 """Observed sites as NumPy arrays, in the form that the Rust kernels borrow."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,63 @@ MAX_POSITION = 10**11
 MAX_CHROMOSOMES = 20_000_000
 
 
+#: A sequence is named by its group's keys, if there are groups, and then its chromosome or None.
+Name = tuple[Any, ...]
+
+
+@dataclass
+class Sequences:
+    """The sequences that a stream has reached, each of which has its own stretch of the axis."""
+
+    #: The index of the first, which is not 0 in a share of a stream.
+    first: int = 0
+    names: list[Name] = field(default_factory=list)
+    #: The last position of each so far, whether or not its count is known.
+    ends: list[int] = field(default_factory=list)
+    #: The first position of the first.
+    opening: int = 0
+    _seen: set[Name] = field(default_factory=set)
+
+    def name(self, index: int) -> Name:
+        return self.names[index - self.first]
+
+    @property
+    def last(self) -> int:
+        """The last coordinate so far."""
+        return (
+            (self.first + len(self.names) - 1) * CHROMOSOME_SPAN + self.ends[-1]
+            if self.names
+            else 0
+        )
+
+    def ending(self) -> "Sequences":
+        """Just the last, for another stream to carry on from."""
+        return Sequences(self.first + max(len(self.names) - 1, 0), self.names[-1:], self.ends[-1:])
+
+    def extend(self, names: list[Name], ends: list[int]) -> int | None:
+        """Adds runs of rows, the first of which may continue the last sequence.
+
+        Returns the index of the first run that goes back to an earlier sequence or group, if any.
+        """
+        continues = self.names[-1:] == names[:1]
+        group = self.names[-1][:-1] if self.names else None
+        for index, name in enumerate(names[continues:], continues):
+            if name in self._seen or (name[:-1] != group and name[:-1] in self._seen):
+                return index
+            group = name[:-1]
+            self._seen.update((name, group))
+        self.ends[len(self.ends) - continues :] = ends
+        self.names += names[continues:]
+        return None
+
+    def group_openers(self, indices: range) -> list[int]:
+        """Those of these sequences that are the first of their group."""
+        names, first = self.names, self.first
+        return [
+            i for i in indices if i == first or names[i - first][:-1] != names[i - first - 1][:-1]
+        ]
+
+
 class Batch(NamedTuple):
     """Sites in rising order. A site's coordinate is `origin` plus its position, or its index."""
 
@@ -21,10 +79,38 @@ class Batch(NamedTuple):
     classes: NDArray[np.uint8] | None
     codon: bool
     exposures: NDArray[np.float64] | None
+    sequences: Sequences | None = None
 
     @property
     def size(self) -> int:
         return len(self.counts)
+
+    @property
+    def start(self) -> int:
+        """The first coordinate."""
+        return self.origin + (0 if self.positions is None else int(self.positions[0]))
+
+    @property
+    def end(self) -> int:
+        """The last coordinate."""
+        return self.origin + (self.size - 1 if self.positions is None else int(self.positions[-1]))
+
+    def rows_up_to(self, coordinates: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The number of sites at or below each coordinate."""
+        offsets = np.minimum(coordinates, self.end) - self.origin
+        if self.positions is None:
+            return np.maximum(offsets + 1, 0)
+        # In the type of the positions, or NumPy would convert all of them.
+        found = np.searchsorted(
+            self.positions, np.maximum(offsets, 0).astype(self.positions.dtype), "right"
+        )
+        return np.where(offsets < 0, 0, found)
+
+    def compacted(self) -> "Batch":
+        """A copy in as few bytes as it can have, that keeps no larger frame alive."""
+        unbroken = self.end - self.start + 1 == self.size
+        packed = joined([self._replace(origin=self.start, positions=None) if unbroken else self])
+        return packed._replace(counts=packed.counts.astype(np.min_scalar_type(packed.counts.max())))
 
     def coordinates(self) -> NDArray[np.int64]:
         offsets = np.arange(self.size) if self.positions is None else self.positions
@@ -44,6 +130,7 @@ class Batch(NamedTuple):
             cut(self.classes),
             self.codon,
             cut(self.exposures),
+            self.sequences,
         )
 
     def last(self, rows: int) -> "Batch":
@@ -57,17 +144,35 @@ def joined(batches: list[Batch]) -> Batch:
         columns = [getattr(batch, name) for batch in batches]
         return None if columns[0] is None else np.concatenate(columns)
 
-    positions = np.concatenate([batch.coordinates() for batch in batches])
-    codon = batches[0].codon
-    return Batch(column("counts"), 0, positions, column("classes"), codon, column("exposures"))
+    origin, extent = batches[0].start, batches[-1].end - batches[0].start
+    sites, positions = sum(batch.size for batch in batches), None
+    # The order of the rows may not have been checked yet, so only consecutive batches are trusted.
+    if extent + 1 != sites or any(batch.positions is not None for batch in batches):
+        offsets = (batch.coordinates() - origin for batch in batches)
+        positions = np.concatenate(
+            [
+                each.astype(np.uint32) if each.view(np.uint64).max() < 1 << 32 else each
+                for each in offsets
+            ]
+        )
+    return Batch(
+        column("counts"),
+        origin,
+        positions,
+        column("classes"),
+        batches[0].codon,
+        column("exposures"),
+        batches[0].sequences,
+    )
 
 
-def overlapped(batches: Iterable[Batch], rows: int) -> Iterator[tuple[Batch, int]]:
+def overlapped(
+    batches: Iterable[Batch], rows: int, before: Batch | None = None
+) -> Iterator[tuple[Batch, int]]:
     """Batches that each repeat the `rows` sites before them, with the number that they repeat.
 
-    Only the seams are copied.
+    `before` has the sites ahead of the first. Only the seams are copied.
     """
-    before = None
     for batch in batches:
         if before is None or rows == 0:
             yield batch, 0

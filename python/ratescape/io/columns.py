@@ -15,6 +15,8 @@ _NAMES = {
     "exposure": ("exposure",),
     "site_class": (),
 }
+#: The parts of the columns that group the rows are this and a number.
+GROUP = "by "
 _WITHOUT_HEADER = {
     1: ["count"],
     2: ["position", "count"],
@@ -33,7 +35,7 @@ def find_column(part: str, asked: str | None, names: Sequence[str], where: str) 
         raise InputError(f"{part} must be the name of a column, not {type(asked).__name__}")
     if asked in names:
         return asked
-    for wanted in _NAMES.get(part, ()) if asked is None else [_plain(asked)]:
+    for wanted in _NAMES.get(part, (part,)) if asked is None else [_plain(asked)]:
         found = [name for name in names if _plain(name) == wanted]
         if len(found) > 1:
             raise InputError(f"{where} has {len(found)} columns called {wanted!r}; keep one")
@@ -50,7 +52,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def count_columns(
-    names: Sequence[str], asked: Mapping[str, str | None], where: str
+    names: Sequence[str], asked: Mapping[str, str | None], by: Sequence[str], where: str
 ) -> dict[str, str]:
     """The column of a count table for each part that it has."""
     taken = {_plain(name) for name in asked.values() if isinstance(name, str)}
@@ -62,6 +64,10 @@ def count_columns(
         choices = names if name is not None or part == "chrom" else spare
         if (column := find_column(part, name, choices, where)) is not None:
             columns[part] = column
+    for index, name in enumerate(by):
+        columns[f"{GROUP}{index}"] = str(find_column("by", name, names, where))
+    if len({columns[f"{GROUP}{index}"] for index in range(len(by))}) < len(by):
+        raise InputError("by names a column twice")
     if "count" not in columns:
         raise InputError(
             f"{where} has no column 'count'; {listed(names)}. Name the counts with the option count"

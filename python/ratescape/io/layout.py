@@ -1,7 +1,7 @@
 """From checked columns to batches: chromosomes on one axis, missing sites out, runs spread."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from ratescape.errors import InputError
 from ratescape.io import classes
-from ratescape.io.batches import CHROMOSOME_SPAN, MAX_CHROMOSOMES, MAX_POSITION, Batch
+from ratescape.io.batches import (
+    CHROMOSOME_SPAN,
+    MAX_CHROMOSOMES,
+    MAX_POSITION,
+    Batch,
+    Name,
+    Sequences,
+)
+from ratescape.io.columns import GROUP
 from ratescape.io.sources import FRAME_ROWS
 
 #: A frame's columns by the part that they play. A run of sites goes from `position` to `last`.
@@ -39,16 +47,20 @@ def observed(columns: Columns) -> pl.Series | None:
     return present
 
 
+def group_parts(parts: Iterable[str]) -> list[str]:
+    return [part for part in parts if part.startswith(GROUP)]
+
+
 class Layout:
     """One pass over the frames of a table."""
 
-    def __init__(self, labels: list[Any], *, codon: bool, check_order: bool) -> None:
+    def __init__(
+        self, sequences: Sequences, labels: list[Any], *, codon: bool, check_order: bool
+    ) -> None:
+        self._sequences = sequences
         self._labels = labels
         self._codon = codon
         self._check_order = check_order
-        #: The chromosomes so far, each with its index. A table without them has one, called None.
-        self.chromosomes: dict[Any, int] = {}
-        self._last = 0
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
         """The observed sites of the next frame, which has some rows."""
@@ -60,7 +72,7 @@ class Layout:
             if positions is None:
                 positions = _indices().head(len(keep))
             positions = positions.filter(keep)
-            parts = columns.keys() - {"chrom", "position", "last"}
+            parts = columns.keys() - {"chrom", "position", "last", *group_parts(columns)}
             columns = {part: columns[part].filter(keep) for part in parts}
         if columns["count"].is_empty():
             return
@@ -74,6 +86,7 @@ class Layout:
             classes.encode(columns["site_class"], self._labels) if labelled else None,
             self._codon,
             columns["exposure"].to_numpy() if "exposure" in columns else None,
+            self._sequences,
         )
         if "length" in columns and columns["length"].max() != 1:
             yield from _spread(batch, columns["length"].to_numpy())
@@ -82,53 +95,67 @@ class Layout:
 
     def _place(self, columns: Columns, *, check: bool) -> tuple[int, pl.Series | None]:
         """The origin and positions of a frame's rows. Unless asked, Rust checks their order."""
-        rows = len(columns["count"])
-        starts, origins = self._chromosome_runs(columns.get("chrom"))
-        lengths = np.diff(starts, append=rows) if len(starts) > 1 else rows
-        if "position" not in columns:
-            firsts = [max(self._last, origins[0]) + 1, *(origin + 1 for origin in origins[1:])]
-            self._last = firsts[-1] + rows - starts[-1] - 1
-            if len(starts) == 1:
-                return firsts[0], None
-            return 0, pl.Series(np.repeat(np.subtract(firsts, starts), lengths) + np.arange(rows))
+        sequences, rows = self._sequences, len(columns["count"])
+        starts, names = _runs(columns)
+        lengths = np.diff(starts, append=rows) if len(starts) > 1 else np.array([rows])
+        continues, previous = sequences.names[-1:] == names[:1], sequences.last
+        origin = (sequences.first + len(sequences.names) - continues) * CHROMOSOME_SPAN
+        if "position" in columns:
+            first = _integers(columns["position"])
+            last = _integers(columns["last"]) if "last" in columns else first
+            openings, ends = first[starts], last[starts + lengths - 1]
+            # If the rows are in order, which is checked, the ends of each run bound the rest.
+            if openings.min() < 1 or ends.max() > MAX_POSITION:
+                raise UncheckedError
+        else:
+            openings = np.ones(len(starts), np.int64)
+            openings[0] += sequences.ends[-1] if continues else 0
+            ends = openings + lengths - 1
+        sequences.opening = sequences.opening or int(openings[0])
+        if (run := sequences.extend(names, ends.tolist())) is not None:
+            raise DisorderError(int(starts[run]))
+        if len(sequences.names) > MAX_CHROMOSOMES:
+            raise InputError(f"a table may have at most {MAX_CHROMOSOMES:,} chromosomes or groups")
 
-        positions = columns["position"]
-        if positions.dtype not in (pl.Int64, pl.UInt32):
-            positions = positions.cast(pl.Int64)
-        first = positions.rechunk().to_numpy()
-        last = columns["last"].to_numpy() if "last" in columns else first
-        # If the rows are in order, which is checked, the ends of each chromosome bound the rest.
-        if first[starts].min() < 1 or last[np.subtract(starts, 1)].max() > MAX_POSITION:
-            raise UncheckedError
-        origin = origins[0]
+        offsets = np.arange(len(starts)) * CHROMOSOME_SPAN
+        if "position" not in columns:
+            if len(starts) == 1:
+                return origin + int(openings[0]), None
+            # Steps of one, with a jump at the start of each run.
+            steps = np.ones(rows, np.int64)
+            steps[starts] = np.diff(offsets + ends, prepend=0) - lengths + 1
+            return origin, pl.Series(np.cumsum(steps, out=steps))
         if len(starts) > 1:
-            offsets, origin = np.repeat(origins, lengths), 0
-            first, last = first + offsets, last + offsets
-        if origin + int(first[0]) <= self._last:
+            shifts = np.repeat(offsets, lengths)
+            first, last = (
+                (first + shifts,) * 2 if last is first else (first + shifts, last + shifts)
+            )
+        if origin + int(first[0]) <= previous:
             raise DisorderError(0)
         if (check or "last" in columns) and not (rising := first[1:] > last[:-1]).all():
             raise DisorderError(int(rising.argmin()) + 1)
-        self._last = origin + int(last[-1])
         return origin, pl.Series(first)
 
-    def _chromosome_runs(self, chrom: pl.Series | None) -> tuple[list[int], list[int]]:
-        """The row at which each run of one chromosome starts, and that chromosome's origin."""
-        if chrom is None:
-            starts, names = [0], [None]
-        elif chrom[0] == chrom[-1] and (chrom == chrom[:1]).all():
-            starts, names = [0], chrom[:1].cast(pl.String).to_list()
-        else:
-            starts = [0, *((chrom[1:] != chrom[:-1]).arg_true() + 1)]
-            names = chrom.gather(starts).cast(pl.String).to_list()
-        origins = []
-        for row, name in zip(starts, names, strict=True):
-            index = self.chromosomes.setdefault(name, len(self.chromosomes))
-            if index < len(self.chromosomes) - 1:
-                raise DisorderError(row)
-            origins.append(index * CHROMOSOME_SPAN)
-        if len(self.chromosomes) > MAX_CHROMOSOMES:
-            raise InputError(f"a table may have at most {MAX_CHROMOSOMES:,} chromosomes")
-        return starts, origins
+
+def _integers(column: pl.Series) -> NDArray[Any]:
+    return (column if column.dtype == pl.UInt32 else column.cast(pl.Int64)).to_numpy()
+
+
+def _runs(columns: Columns) -> tuple[NDArray[np.int64], list[Name]]:
+    """The row at which each run of one group and chromosome starts, and its name."""
+    keys = [columns[part] for part in group_parts(columns)]
+    chrom = columns.get("chrom")
+    starts = np.zeros(1, np.int64)
+    for key in keys if chrom is None else [*keys, chrom]:
+        if key[0] != key[-1] or not key.eq_missing(key[:1]).all():
+            changes = key[1:].ne_missing(key[:-1]).arg_true().to_numpy()
+            starts = (
+                np.union1d(starts, changes + 1) if len(starts) > 1 else np.append(0, changes + 1)
+            )
+    chroms = (
+        [None] * len(starts) if chrom is None else chrom.gather(starts).cast(pl.String).to_list()
+    )
+    return starts, list(zip(*(key.gather(starts).to_list() for key in keys), chroms, strict=True))
 
 
 def _spread(runs: Batch, lengths: NDArray[np.int64]) -> Iterator[Batch]:
@@ -148,4 +175,5 @@ def _spread(runs: Batch, lengths: NDArray[np.int64]) -> Iterator[Batch]:
             None if part.classes is None else np.repeat(part.classes, times),
             part.codon,
             None if part.exposures is None else np.repeat(part.exposures, times),
+            part.sequences,
         )

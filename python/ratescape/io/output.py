@@ -41,7 +41,7 @@ def suffix_of(path: Path, allowed: tuple[str, ...]) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file beside `path`, which takes its place if the block ends well."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".ratescape-{secrets.token_hex(6)}.part")
+    scratch = target.with_name(f".ratescape-{secrets.token_hex(6)}.part{path.suffix}")
     try:
         scratch.touch()
         if target.exists():
@@ -53,6 +53,17 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {reason}") from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def opened(path: Path, *, zipped: bool) -> Iterator[Any]:
+    with path.open("wb") as file:
+        if not zipped:
+            yield file
+            return
+        # Given the path, gzip would record the scratch file's name.
+        with gzip.GzipFile("", "wb", 1, file, 0) as compressed:
+            yield compressed
 
 
 def write_delimited(table: pl.DataFrame, file: IO[Any], separator: str = "\t") -> None:
@@ -70,11 +81,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
         elif suffix == ".json":
             table.write_json(scratch)
         elif separator := _SEPARATORS.get(suffix.removesuffix(".gz")):
-            zipped = suffix.endswith(".gz")
-            with scratch.open("wb") as file, contextlib.ExitStack() as stack:
-                sink: Any = (
-                    stack.enter_context(gzip.GzipFile("", "wb", 1, file, 0)) if zipped else file
-                )
-                write_delimited(table, sink, separator)
+            with opened(scratch, zipped=suffix.endswith(".gz")) as file:
+                write_delimited(table, file, separator)
         else:
             table.write_ipc(scratch)

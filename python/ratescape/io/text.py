@@ -67,6 +67,7 @@ class TextTable:
     def find(
         cls,
         path: Path,
+        label: str,
         is_header: Callable[[list[str]], bool],
         name_columns: Callable[[list[str]], list[str] | None],
     ) -> "TextTable":
@@ -100,7 +101,7 @@ class TextTable:
             if not _NO_DATA.match(line):
                 separator, fields = _splits(line)[0]
                 return cls(path, separator, _distinct(fields), number + 1)
-        raise InputError(f"{path} has no table in it")
+        raise InputError(f"{label} has no table in it")
 
     def _fits(self, line: str) -> bool:
         fields = _split(line, self.separator)

@@ -6,8 +6,11 @@ from typing import Any, NoReturn
 import polars as pl
 
 from ratescape.errors import InputError
-from ratescape.io.sources import Source
-from ratescape.io.text import MISSING
+from ratescape.io.sources import Source, TextSource
+from ratescape.io.text import MISSING, SURPLUS
+
+#: The types of integers that the kernels take as they are.
+BORROWED = (pl.Int64, pl.Int32, pl.UInt32, pl.UInt16, pl.UInt8)
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,22 @@ class Piece:
         found = "no value" if value is None else repr(value)[:60]
         place = self.source.place(self.first_row + row)
         raise InputError(f"{place}, column {column.strip()!r}: expected {expected}, found {found}")
+
+    def refuse_surplus(self) -> None:
+        """Raises for a line of a text file that has more fields than its header."""
+        if SURPLUS in self.frame.columns and (extra := self.frame[SURPLUS]).count():
+            filled = (extra.str.strip_chars() != "").arg_true()
+            if len(filled):
+                place = self.source.place(self.first_row + filled[0])
+                raise InputError(
+                    f"{place} has more fields than the {len(self.source.names)} expected"
+                )
+
+    def blank_rows(self) -> pl.Series:
+        """Which lines of a text file have nothing in them."""
+        return self.frame.select(
+            pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        ).to_series()
 
     def numbers(self, column: str, expected: str) -> pl.Series:
         """The column as integers or floats, with NaN and the words for missing as null."""
@@ -61,7 +80,7 @@ class Piece:
     ) -> pl.Series:
         """The column as integers. Integers that need no conversion may be left unchecked."""
         values = self.numbers(column, expected)
-        ready = values.dtype in (pl.Int64, pl.Int32, pl.UInt32, pl.UInt16, pl.UInt8)
+        ready = values.dtype in BORROWED
         if values.null_count() == len(values):
             return values.cast(pl.Int64)
         low: Any = values.min() if check_range or not ready else least
@@ -85,7 +104,7 @@ class Piece:
             values = values.fill_nan(None)
             whole = values.cast(pl.Int64, strict=False)
             return whole if whole.eq_missing(values).all() else values
-        if self.source.text is None:
+        if not isinstance(self.source, TextSource):
             return values
         values = values.str.strip_chars()
         return values.replace("", None) if (values == "").any() else values

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BLUE, _ORANGE = "#0072b2", "#d55e00"
+BLUE, ORANGE = "#0072b2", "#d55e00"
 
 
-def _axes(ax: "Axes | None", width: float = 6.4) -> "Axes":
+def axes(ax: "Axes | None", width: float = 6.4) -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
@@ -27,18 +27,18 @@ def correlogram(
     """The estimate and interval at each lag, and the correlations of the fitted process."""
     from matplotlib.ticker import MaxNLocator
 
-    ax = _axes(ax)
+    ax = axes(ax)
     lags = np.arange(1, rows.height + 1)
     estimate, lower, upper = (rows[name].to_numpy() for name in ("estimate", "lower", "upper"))
     size = 4 if rows.height <= 60 else 2
     label = f"{100 * confidence_level:g}% interval"
-    ax.plot(lags, estimate, "o", color=_BLUE, markersize=size, zorder=3, label="estimate")
-    ax.vlines(lags, lower, upper, color=_BLUE, alpha=0.35, linewidth=size / 2, label=label)
+    ax.plot(lags, estimate, "o", color=BLUE, markersize=size, zorder=3, label="estimate")
+    ax.vlines(lags, lower, upper, color=BLUE, alpha=0.35, linewidth=size / 2, label=label)
     if np.isnan(estimate).all():
         message = "No correlation can be estimated from these data"
         ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center")
     else:
-        ax.plot(lags, curve, color=_ORANGE, label="fitted process")
+        ax.plot(lags, curve, color=ORANGE, label="fitted process")
         ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
     ax.set(xlim=(0.3, rows.height + 0.7), ylim=(-0.03, 1.03))
     ax.set(xlabel="Distance between sites (lag)", ylabel=r"Correlation of rates, $\rho$")

@@ -1,5 +1,7 @@
 //! How many times each pair of codes occurs at each lag.
 
+use serde::{Deserialize, Serialize};
+
 use super::dense::DenseCounter;
 use crate::counts::tape::Tape;
 use crate::simd::Simd;
@@ -18,13 +20,14 @@ pub(in crate::counts) fn stride(lags: usize) -> usize {
 }
 
 /// A pair of codes too large for the dense table.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(in crate::counts) struct WidePair {
     pub codes: [u32; 2],
     pub times: u32,
 }
 
 /// The pairs of fewer than 2^32 sites.
+#[derive(Serialize, Deserialize)]
 pub(in crate::counts) struct Tally {
     lags: usize,
     /// Codes below this go in `dense`. Pairs with any other are listed in `wide`.

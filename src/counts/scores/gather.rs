@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::table::{Score, ScoreTable, Unlisted};
 use crate::counts::alphabet::MISSING;
 use crate::counts::pairs::cell;
@@ -13,7 +15,7 @@ use crate::simd::Simd;
 const WORDS: u32 = 4;
 
 /// Which of its sites, or what between them, decides the block of a pair.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Anchor {
     First,
     Middle,

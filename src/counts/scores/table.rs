@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::counts::alphabet::MISSING;
 use crate::counts::cells::{Row, Targets};
 use crate::counts::likelihood::Point;
@@ -22,6 +24,7 @@ pub(super) struct Unlisted {
 }
 
 /// Scores by lag and cell for codes below a limit, and the means to compute the rest.
+#[derive(Serialize, Deserialize)]
 pub(super) struct ScoreTable {
     pub alphabet: Arc<Alphabet>,
     pub lags: usize,

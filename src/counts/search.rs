@@ -1,7 +1,9 @@
-//! Where a search starts, and the size of its first steps.
+//! Searching for the optimum: where to start, the scale of the steps, and the search by Newton's method.
+
+use std::convert::Infallible;
 
 use super::Likelihood;
-use crate::inference::{Family, Moments};
+use crate::inference::{Family, Moments, Optimum, maximise};
 use crate::simd::LANES;
 
 impl Likelihood {
@@ -48,10 +50,42 @@ impl Likelihood {
         }
     }
 
-    /// Starts for a two-parameter family, given the optimum with free correlations.
-    pub fn starts(&self, family: Family, free: &[f64]) -> Vec<Vec<f64>> {
+    /// The best optimum that `climb` reaches from the starts for a two-parameter family. `free` is
+    /// the optimum with free correlations.
+    pub fn best_of<E>(&self, family: Family, free: &[f64], mut climb: impl FnMut(Vec<f64>) -> Result<Optimum, E>) -> Result<Optimum, E> {
         let gradient = self.evaluate(free, false).gradient;
-        family.starts(&self.moments(), free, &gradient, &self.information(free))
+        let mut starts = family.starts(&self.moments(), free, &gradient, &self.information(free));
+        let mut optima: Vec<Optimum> = Vec::new();
+        loop {
+            for start in starts {
+                optima.push(climb(start)?);
+            }
+            // Of optima that differ by no more than a search's own error, any optimiser takes the first.
+            let highest = optima.iter().map(|optimum| optimum.value).fold(f64::NEG_INFINITY, f64::max);
+            let best = optima.iter().position(|optimum| optimum.value > highest - 1e-7).unwrap_or(0);
+            starts = family.neighbours(&optima[best].parameters, self.lags());
+            starts.retain(|start| optima.iter().all(|tried| tried.parameters.last() != start.last()));
+            if starts.is_empty() {
+                return Ok(optima.swap_remove(best));
+            }
+        }
+    }
+
+    /// The local optimum above `start`, by Newton's method.
+    pub fn climb(&self, family: Family, start: Vec<f64>) -> Optimum {
+        let bounds = family.bounds(&start, self.head());
+        let objective = |at: &[f64]| self.evaluate_family(family, at, true);
+        maximise(objective, start, bounds, self.head() - 1, self.resolution())
+    }
+
+    /// The best optimum of a family, by Newton's method.
+    pub fn maximise(&self, family: Family) -> Optimum {
+        let free = self.climb(Family::Free, self.moments().free_start());
+        if family == Family::Free {
+            return free;
+        }
+        let Ok(best) = self.best_of(family, &free.parameters, |start| Ok::<_, Infallible>(self.climb(family, start)));
+        Optimum { converged: best.converged && free.converged, ..best }
     }
 
     /// A positive measure of the curvature along each parameter, or 0 where the objective is flat.

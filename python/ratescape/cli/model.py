@@ -1,0 +1,76 @@
+"""The options that `fit` and `scan` share."""
+
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from cyclopts import Parameter
+
+from ratescape.errors import InputError
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """What to fit, and where.
+
+    Parameters
+    ----------
+    correlation
+        The shape of the correlogram.
+    site_class
+        A column whose values each get their own mean, or codon.
+    variance
+        The estimator of the standard errors; truncated is that of Deng & Moore.
+    confidence_level
+        Of the intervals.
+    count
+        The column of counts, if it is called otherwise.
+    position
+        The column of 1-based positions, if it is called otherwise.
+    chrom
+        The column of chromosomes, if it is called otherwise.
+    exposure
+        The column of known multipliers of the mean, if it is called otherwise.
+    threads
+        The number of threads; by default all cores.
+    scheduler
+        The address of a Dask scheduler, whose workers must see the files at the same paths.
+    """
+
+    correlation: Literal["free", "exponential", "linear"] = "free"
+    site_class: str | None = None
+    variance: Literal["adaptive", "truncated"] = "adaptive"
+    confidence_level: float = 0.95
+    count: str | None = None
+    position: str | None = None
+    chrom: str | None = None
+    exposure: str | None = None
+    threads: int | None = None
+    scheduler: str | None = None
+
+    @contextlib.contextmanager
+    def keywords(self, lags: str) -> Iterator[dict[str, Any]]:
+        """The options as the library takes them, for as long as any cluster is connected."""
+        keywords = {**asdict(self), "lags": int(lags) if lags.isdecimal() else lags}
+        with _cluster(keywords.pop("scheduler")) as executor:
+            yield {**keywords, "executor": executor}
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs an extra: pip install 'ratescape[dask]'") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with contextlib.closing(client):
+        yield client.get_executor(pure=False)

@@ -1,0 +1,108 @@
+"""Tables of regions, such as BED files."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ratescape.errors import InputError
+from ratescape.io.batches import MAX_POSITION
+from ratescape.io.columns import find_column, listed
+from ratescape.io.opening import open_sources
+from ratescape.io.sources import FRAME_ROWS, Source, TextSource
+from ratescape.io.text import SURPLUS, TextTable, is_number
+from ratescape.io.values import Piece
+
+_BED = [
+    *("chrom", "start", "end", "name", "score", "strand", "thick_start", "thick_end"),
+    *("item_rgb", "block_count", "block_sizes", "block_starts"),
+]
+
+
+@dataclass(frozen=True)
+class Regions:
+    """All the columns of a table of regions, and those that say where each lies."""
+
+    table: pl.DataFrame
+    chroms: pl.Series | None
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    #: Which are on the minus strand.
+    reverse: NDArray[np.bool_]
+
+
+def _is_header(fields: list[str]) -> bool:
+    return all(find_column(part, None, fields, "the header") for part in ("start", "end"))
+
+
+def _name_bed_columns(fields: list[str]) -> list[str] | None:
+    if len(fields) < 3 or not all(map(is_number, fields[1:3])):
+        return None
+    while not fields[-1]:
+        fields = fields[:-1]
+    return [*_BED, *(f"column_{index + 1}" for index in range(len(_BED), len(fields)))][
+        : len(fields)
+    ]
+
+
+def read_regions(data: Any, *, stranded: bool) -> Regions:
+    """From a table, or a BED or other file. With `stranded`, the strands must make sense."""
+    if isinstance(data, list | tuple):
+        raise InputError("regions must be a table with the columns start and end, or a BED file")
+    sources = open_sources(
+        data, lambda path, label: TextTable.find(path, label, _is_header, _name_bed_columns)
+    )
+    names = sources[0].names
+    if any(source.names != names for source in sources):
+        raise InputError(f"the files of regions {data} do not all have the same columns")
+    where = sources[0].label or "the table of regions"
+    columns = {
+        part: find_column(part, None, names, where) for part in ("chrom", "start", "end", "strand")
+    }
+    chrom, start, end, strand = columns.values()
+    if start is None or end is None:
+        raise InputError(f"{where} needs the columns 'start' and 'end', as in BED; {listed(names)}")
+    strand = strand if stranded else None
+    frames = [frame for source in sources for frame in _checked(source, chrom, start, end, strand)]
+    table = pl.concat(frames) if frames else pl.DataFrame()
+    if table.is_empty():
+        raise InputError(f"{where} has no regions in it")
+    return Regions(
+        table,
+        None if chrom is None else table[chrom].cast(pl.String),
+        table[start].cast(pl.Int64).to_numpy(),
+        table[end].cast(pl.Int64).to_numpy(),
+        np.zeros(table.height, bool)
+        if strand is None
+        else _on(table[strand], "-", "-1").to_numpy(),
+    )
+
+
+def _on(strands: pl.Series, *spellings: str) -> pl.Series:
+    return strands.cast(pl.String).str.strip_chars().is_in(spellings).fill_null(False)
+
+
+def _checked(
+    source: Source, chrom: str | None, start: str, end: str, strand: str | None
+) -> list[pl.DataFrame]:
+    frames = []
+    expected = f"a whole number from 0 to {MAX_POSITION:,}"
+    for first_row, frame in source.frames(source.names, FRAME_ROWS):
+        piece = Piece(frame, source, first_row)
+        piece.refuse_surplus()
+        values = {
+            name: piece.whole_numbers(name, 0, MAX_POSITION, expected) for name in (start, end)
+        }
+        if chrom is not None:
+            values[chrom] = piece.labels(chrom)
+        used = ~piece.blank_rows() if isinstance(source, TextSource) else True
+        for name, column in values.items():
+            piece.refuse(name, column.is_null() & used, "a value")
+        piece.refuse(end, values[end] < values[start], "an end that is not before the start")
+        if strand is not None:
+            known = _on(frame[strand], "+", "-", ".", "", "1", "+1", "-1") | frame[strand].is_null()
+            piece.refuse(strand, ~known, "+, - or .")
+        frames.append(frame.with_columns(**values).filter(used).drop(SURPLUS, strict=False))
+    return frames

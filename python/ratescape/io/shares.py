@@ -1,0 +1,189 @@
+"""Passes over a count table that are shared out among the workers of an executor.
+
+Each worker reads its own share. A first pass tells where each share lies in the whole, so that the
+later ones can return results that simply add up.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from ratescape import _core, options
+from ratescape.errors import InputError
+from ratescape.io import classes
+from ratescape.io.batches import CHROMOSOME_SPAN, Batch, Sequences, joined, overlapped
+from ratescape.io.count_table import Consumer, CountTable
+from ratescape.io.layout import DisorderError
+
+#: A table is cut into about this many shares, within these numbers of rows.
+SHARES, FEWEST_ROWS, MOST_ROWS = 64, 1 << 20, 1 << 26
+
+T = TypeVar("T")
+
+
+class Divisible(Consumer, Protocol):
+    def share(self, first_rank: int, compute: _core.Compute, /) -> Self: ...
+    def merge(self, other: Self, /) -> None: ...
+
+
+D = TypeVar("D", bound=Divisible)
+
+
+class _Census:
+    """The number of sites in a share and the last of them; then its sequences and labels."""
+
+    def __init__(self) -> None:
+        self.sites = 0
+        self.tail: Batch | None = None
+        self.sequences = Sequences()
+        self.labels: list[Any] = []
+
+    def add(self, batch: Batch, repeated: int, /) -> None:
+        self.sites += batch.size
+        self.tail = _tail(self.tail, batch)
+
+
+def _tail(before: Batch | None, batch: Batch) -> Batch:
+    """A copy of as many of the last sites as any pair can reach back to."""
+    batches = (
+        [batch.last(_core.MAX_LAGS)] if before is None else [before, batch.last(_core.MAX_LAGS)]
+    )
+    return joined(batches).last(_core.MAX_LAGS)._replace(sequences=None)
+
+
+def _take_census(table: CountTable) -> _Census | None:
+    """None if the share is out of order."""
+    table = table.copy()
+    try:
+        census = table.feed(_Census, 0)
+    except DisorderError:
+        return None
+    census.sequences, census.labels = table.sequences, table.labels
+    return census
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of a table, with what it needs to know of the parts before it."""
+
+    table: CountTable
+    #: The sequence that the part before ended in.
+    before: Sequences
+    #: The last observed sites before it, and the number of all of them.
+    tail: Batch | None
+    first_rank: int
+    #: The coordinate of its last row.
+    last: int
+
+    def batches(self, *following: CountTable) -> Iterator[Batch]:
+        layout = self.table.layout(self.before.ending())
+        return itertools.chain.from_iterable(
+            each.batches(layout) for each in (self.table, *following)
+        )
+
+
+def _feed_share(share: Share, consumer: D, overlap: int) -> D:
+    before = None if share.tail is None else share.tail.last(overlap)
+    for batch, repeated in overlapped(share.batches(), overlap, before):
+        consumer.add(batch, repeated)
+    return consumer
+
+
+class SharedTable:
+    """Feeds a table to consumers, on an executor if there is one and otherwise here."""
+
+    def __init__(self, table: CountTable, executor: Executor | None, threads: int | None) -> None:
+        if executor is not None and not hasattr(executor, "submit"):
+            raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+        # Polars hangs in a forked child. Such a pool is on this machine, where threads do as well.
+        context = getattr(executor, "_mp_context", None)
+        forks = (
+            isinstance(executor, ProcessPoolExecutor)
+            and context
+            and context.get_start_method() == "fork"
+        )
+        self.table, self._executor = table, None if forks else executor
+        #: An executor has its own ways to fill a machine, so a share gets one thread unless asked.
+        self.threads = threads or 1
+        self.shares = self._plan() if self._executor is not None else []
+
+    def feed(self, make: Callable[[], D], overlap: int, task: str) -> D:
+        if not self.shares:
+            return self.table.feed(make, overlap, task)
+        whole, compute = make(), options.compute(self.threads)
+        calls = [(share, whole.share(share.first_rank, compute), overlap) for share in self.shares]
+        for part in self.map(task, _feed_share, calls):
+            whole.merge(part)
+        return whole
+
+    def map(
+        self, task: str, work: Callable[..., T], calls: Sequence[tuple[Any, ...]]
+    ) -> Iterator[T]:
+        """The results in order. Work that has not started is dropped if one fails."""
+        assert self._executor is not None
+        self.table.progress.begin(task, len(calls))
+        futures = [self._executor.submit(work, *arguments) for arguments in calls][::-1]
+        try:
+            while futures:
+                result = futures[-1].result()
+                futures.pop()
+                self.table.progress.advance(1)
+                yield result
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def _plan(self) -> list[Share]:
+        for _ in range(2):
+            parts = self.table.shares(lambda rows: min(max(rows // SHARES, FEWEST_ROWS), MOST_ROWS))
+            censuses = list(self.map("Surveying", _take_census, [(part,) for part in parts]))
+            with contextlib.suppress(DisorderError):
+                return self._join(parts, censuses)
+            # A pass here sorts the table, or names the row.
+            self.table.feed(_Census, 0)
+        raise InputError(f"{self.table.name} comes in another order each time that it is read")
+
+    def _join(self, parts: list[CountTable], found: list[_Census | None]) -> list[Share]:
+        """Lays the shares end to end, and tells the table what is now known of it."""
+        table, censuses = self.table, [census for census in found if census is not None]
+        if len(censuses) < len(found):
+            raise DisorderError(0)
+        if "site_class" in table.parts:
+            seen = (pl.Series(census.labels) for census in censuses)
+            table.labels = classes.find_labels(seen, table.parts["site_class"])
+        positioned = "position" in table.parts or "start" in table.parts
+        whole, rank, tail, shares = Sequences(), 0, None, []
+        for part, census in zip(parts, censuses, strict=True):
+            before, own = whole.ending(), census.sequences
+            continues = bool(own.names) and before.names == own.names[:1]
+            # Rows without positions number on from those before them.
+            shift = before.ends[0] if continues and not positioned else 0
+            if continues and positioned and own.opening <= before.ends[0]:
+                raise DisorderError(0)
+            origin = (len(whole.names) - continues) * CHROMOSOME_SPAN
+            if (
+                own.names
+                and whole.extend(own.names, [own.ends[0] + shift, *own.ends[1:]]) is not None
+            ):
+                raise DisorderError(0)
+            part.labels = table.labels
+            shares.append(Share(part, before, tail, rank, whole.last))
+            if census.tail is not None:
+                coordinates = census.tail.coordinates()
+                coordinates += origin + shift * (coordinates < CHROMOSOME_SPAN)
+                moved = census.tail._replace(origin=0, positions=coordinates)
+                if moved.classes is not None:
+                    codes = np.array(
+                        [table.labels.index(label) for label in census.labels], np.uint8
+                    )
+                    moved = moved._replace(classes=codes[moved.classes])
+                tail = _tail(tail, moved)
+            rank += census.sites
+        table.sites, table.sequences = rank, whole
+        return shares

@@ -1,0 +1,122 @@
+//! What a pass over the sites accumulates. Each can be shared out, pickled to a worker, and merged.
+//!
+//! The bytes only travel between processes that run the same version; they are never stored.
+
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::PyCompute;
+use super::batch::Batch;
+use super::counts::{CountModel, Matrix, variability};
+use crate::Compute;
+use crate::counts::{Alphabet, ExposureSurvey, PairCounter, ScoreCollector};
+
+fn spent() -> PyErr {
+    PyRuntimeError::new_err("this pass has been finished or merged")
+}
+
+fn garbled(error: postcard::Error) -> PyErr {
+    PyRuntimeError::new_err(format!("cannot exchange work with a worker: {error}"))
+}
+
+/// A survey, with where it runs, so that it has the shape of the other passes.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Surveyor(Compute, ExposureSurvey);
+
+impl Surveyor {
+    fn add(&mut self, rows: &crate::counts::Rows, _repeated: usize) -> crate::Result<()> {
+        self.1.add(&self.0, rows)
+    }
+
+    fn share(&self, _first_rank: u64, compute: Compute) -> Self {
+        Self(compute, ExposureSurvey::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.1.merge(other.1);
+    }
+}
+
+macro_rules! pass {
+    ($class:ident, $name:literal, $inner:ty, $($methods:tt)*) => {
+        #[pyclass(name = $name, module = "ratescape._core")]
+        pub(super) struct $class(Option<$inner>);
+
+        #[pymethods]
+        impl $class {
+            fn add(&mut self, py: Python<'_>, batch: Batch<'_>, repeated: usize) -> PyResult<()> {
+                let (pass, rows) = (self.0.as_mut().ok_or_else(spent)?, batch.rows()?);
+                Ok(py.detach(|| pass.add(&rows, repeated))?)
+            }
+
+            fn share(&self, first_rank: u64, compute: &PyCompute) -> PyResult<Self> {
+                Ok(Self(Some(self.0.as_ref().ok_or_else(spent)?.share(first_rank, compute.0.clone()))))
+            }
+
+            fn merge(&mut self, other: &mut Self) -> PyResult<()> {
+                self.0.as_mut().ok_or_else(spent)?.merge(other.0.take().ok_or_else(spent)?);
+                Ok(())
+            }
+
+            fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+                let bytes = postcard::to_stdvec(&this.borrow().0).map_err(garbled)?;
+                Ok((this.get_type().getattr("restore")?, (PyBytes::new(this.py(), &bytes),)))
+            }
+
+            #[classmethod]
+            fn restore(_class: &Bound<'_, pyo3::types::PyType>, bytes: &[u8]) -> PyResult<Self> {
+                postcard::from_bytes(bytes).map(Self).map_err(garbled)
+            }
+
+            $($methods)*
+        }
+    };
+}
+
+pass! {
+    PyExposureSurvey, "ExposureSurvey", Surveyor,
+
+    #[new]
+    fn new(compute: &PyCompute) -> Self {
+        Self(Some(Surveyor(compute.0.clone(), ExposureSurvey::default())))
+    }
+}
+
+pass! {
+    PyPairCounter, "PairCounter", PairCounter,
+
+    #[new]
+    fn new(
+        compute: &PyCompute,
+        lags: usize,
+        classes: usize,
+        survey: Option<&PyExposureSurvey>,
+        expected: Option<u64>,
+    ) -> PyResult<Self> {
+        let alphabet = match survey.and_then(|survey| survey.0.as_ref()) {
+            Some(survey) => Alphabet::of_exposures(classes, survey.1.clone(), lags)?,
+            None => Alphabet::of_classes(classes),
+        };
+        Ok(Self(Some(PairCounter::new(compute.0.clone(), alphabet, lags, expected)?)))
+    }
+
+    fn finish(&mut self, py: Python<'_>) -> PyResult<CountModel> {
+        let counter = self.0.take().ok_or_else(spent)?;
+        Ok(py.detach(|| counter.into()))
+    }
+}
+
+pass! {
+    PyScoreCollector, "ScoreCollector", ScoreCollector,
+
+    #[new]
+    fn new(py: Python<'_>, model: &CountModel, parameters: Vec<f64>, truncated: bool) -> Self {
+        Self(Some(py.detach(|| ScoreCollector::new(&model.likelihood, &parameters, truncated))))
+    }
+
+    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<(Matrix<'py>, f64)> {
+        let collector = self.0.take().ok_or_else(spent)?;
+        variability(py, py.detach(|| collector.finish())?)
+    }
+}
