@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::available_parallelism;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Kernel, Result};
 

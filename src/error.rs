@@ -10,9 +10,7 @@ pub enum Error {
     #[error("a batch of rows has {0}")]
     Rows(&'static str),
     /// The table of distinct pairs would not fit in memory.
-    #[error(
-        "the counts form over {0} distinct pairs; fit fewer lags, or fewer sites at a time"
-    )]
+    #[error("the counts form over {0} distinct pairs; fit fewer lags, or fewer sites at a time")]
     TooManyPairs(usize),
     /// An option is outside its range.
     #[error("{0}")]

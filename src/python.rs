@@ -11,6 +11,10 @@ use pyo3::prelude::*;
 
 use crate::{Compute, Error, Kernel};
 
+// A window's fit makes a hundred small allocations, which cost a sixth of it with glibc's malloc.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::import_exception!(ratescape.errors, InputError);
 pyo3::create_exception!(
     _core,
@@ -71,9 +75,9 @@ mod _core {
     #[pymodule_export]
     use super::passes::{PyExposureSurvey, PyPairCounter, PyScoreCollector};
     #[pymodule_export]
-    use super::windows::WindowFitter;
-    #[pymodule_export]
     use super::simulate::simulate;
+    #[pymodule_export]
+    use super::windows::WindowFitter;
     #[pymodule_export]
     use super::{PyCompute, RowsError, kernels};
     #[pymodule_export]

@@ -187,11 +187,18 @@ pub(crate) trait Simd:
     /// The polynomial with these coefficients, the constant first.
     #[inline(always)]
     fn polynomial<const N: usize>(self, coefficients: [f64; N]) -> Self {
-        let mut value = Self::splat(coefficients[N - 1]);
-        for &coefficient in coefficients[..N - 1].iter().rev() {
-            value = value * self + coefficient;
+        // Odd and even terms are summed apart, which halves the chain of dependent steps.
+        let (square, mut sums) = (
+            self * self,
+            [
+                Self::splat(coefficients[N - 1]),
+                Self::splat(coefficients[N - 2]),
+            ],
+        );
+        for (index, &coefficient) in coefficients[..N - 2].iter().rev().enumerate() {
+            sums[index % 2] = sums[index % 2] * square + coefficient;
         }
-        value
+        sums[(N - 1) % 2] + sums[N % 2] * self
     }
 
     /// The natural logarithm of a positive, normal number, from ln m = 2 atanh((m-1)/(m+1)).

@@ -92,7 +92,11 @@ impl ExposureSurvey {
     /// Takes in the survey of other rows.
     pub fn merge(&mut self, other: Self) {
         self.round(other.dropped_bits);
-        self.absorb(other.levels, other.dropped_bits);
+        if self.levels.is_empty() && self.dropped_bits == other.dropped_bits {
+            self.levels = other.levels;
+        } else {
+            self.absorb(other.levels, other.dropped_bits);
+        }
         self.sites += other.sites;
         self.total_count += other.total_count;
         self.largest_count = self.largest_count.max(other.largest_count);
@@ -168,10 +172,9 @@ impl Alphabet {
             survey.round((COARSEST_ROUNDING - halvings).max(FINEST_ROUNDING));
         }
         while survey.levels.len() as u64 * (survey.largest_count + 1) >= u64::from(u32::MAX) {
-            if survey.dropped_bits == COARSEST_ROUNDING {
+            if survey.dropped_bits >= COARSEST_ROUNDING {
                 return Err(Error::Option(
-                    "there are too many site classes and exposures for counts this large"
-                        .into(),
+                    "there are too many site classes and exposures for counts this large".into(),
                 ));
             }
             survey.round((survey.dropped_bits + 1).max(FINEST_ROUNDING));
@@ -188,6 +191,12 @@ impl Alphabet {
             index: levels.iter().map(|&(level, _)| level).zip(0..).collect(),
             dropped_bits: survey.dropped_bits,
         })
+    }
+
+    /// One stratum for each doubling of exposure: quick to fit, and good for a start.
+    pub(super) fn coarse(classes: usize, mut survey: ExposureSurvey) -> Result<Self> {
+        survey.round(f64::MANTISSA_DIGITS - 1);
+        Self::of_exposures(classes, survey, 0)
     }
 
     /// The number of site classes.

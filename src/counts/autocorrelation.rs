@@ -20,7 +20,9 @@ impl Likelihood {
         let (cells, totals) = (&self.cells, self.class_totals());
         // Where means differ, xi weighs the sites. Its moment estimate leaves the test free of the fit.
         let moments = (cells.alphabet.strata().len() > 1).then(|| self.moments());
-        let xi = moments.map_or(0.0, |moments| (moments.slopes[0] / moments.curvatures[0]).max(0.0));
+        let xi = moments.map_or(0.0, |moments| {
+            (moments.slopes[0] / moments.curvatures[0]).max(0.0)
+        });
         // A stratum's standardised count is `scale * count - offset`. With mean 0 it has none.
         let standards: Vec<(f64, f64)> = (cells.alphabet.strata().iter())
             .map(|stratum| {

@@ -7,9 +7,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Alphabet;
 use super::alphabet::MISSING;
 use super::pairs::{Tally, cell, stride};
+use super::tape::rows_per_tape;
+use super::{Alphabet, MAX_LAGS};
 use crate::Compute;
 use crate::simd::LANES;
 
@@ -17,6 +18,9 @@ use crate::simd::LANES;
 const LARGE_GROUP: usize = 64;
 /// About the rows in one thread's task.
 const TASK_ROWS: usize = 1024;
+
+/// Sites that fit on a tape at any number of lags.
+const ONE_TAPE: u64 = rows_per_tape(MAX_LAGS);
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Row {
@@ -50,7 +54,8 @@ pub(super) struct Bundle {
 /// count.
 #[derive(Clone, Copy)]
 pub(super) struct Cell {
-    /// From the top: two classes, two strata and two counts, so that sorting forms the groups.
+    /// From the top: the second site's class, two strata and two counts. Sorting forms the groups,
+    /// and puts those with the same classes together.
     key: u128,
     pub weight: f64,
 }
@@ -58,13 +63,12 @@ pub(super) struct Cell {
 impl Cell {
     #[inline(always)]
     fn new(alphabet: &Alphabet, codes: [u32; 2], weight: f64) -> Self {
-        let [a, b] = codes.map(|code| alphabet.decode(code));
-        let (first, second) = (a.min(b), a.max(b));
+        let [a, b] = codes
+            .map(|code| alphabet.decode(code))
+            .map(|(stratum, count)| u64::from(stratum) << 32 | u64::from(count));
+        let [first, second] = [a.min(b), a.max(b)].map(|site| ((site >> 32) as u32, site as u32));
         let class = |stratum: u32| u64::from(alphabet.strata()[stratum as usize].class);
-        let group = class(first.0) << 56
-            | class(second.0) << 48
-            | u64::from(first.0) << 24
-            | u64::from(second.0);
+        let group = class(second.0) << 48 | u64::from(first.0) << 24 | u64::from(second.0);
         let counts = u64::from(first.1) << 32 | u64::from(second.1);
         Self {
             key: u128::from(group) << 64 | u128::from(counts),
@@ -129,6 +133,10 @@ impl Cells {
         };
         let total = |cells: &[Cell]| cells.iter().map(|cell| cell.weight).sum::<f64>();
         cells.pairs.push(total(&cells.sites));
+        // With a stratum for each site, each pair is a group: spare those lists their growing.
+        let groups = (cells.alphabet.strata().len() * lags).div_ceil(LANES);
+        cells.bundles.reserve(groups);
+        cells.rows.reserve(groups + 32);
         let alphabet = Arc::clone(&cells.alphabet);
         let large = dense.len()
             + tallies
@@ -190,27 +198,27 @@ impl Cells {
                 if group.len() > LARGE_GROUP {
                     for share in group.chunks(LANES * TASK_ROWS / 4) {
                         let lanes = (0..LANES.min(share.len())).map(|lane| (lag, &share[lane..]));
-                        self.push(&lanes.collect::<Vec<_>>(), LANES);
+                        self.push::<LANES>(&lanes.collect::<Vec<_>>());
                     }
                     continue;
                 }
                 waiting.push((lag, group));
                 if waiting.len() == LANES {
-                    self.push(&waiting, 1);
+                    self.push::<1>(&waiting);
                     waiting.clear();
                 }
             }
         }
         if !waiting.is_empty() {
-            self.push(&waiting, 1);
+            self.push::<1>(&waiting);
         }
     }
 
-    /// Adds a bundle whose lanes take every `step`th cell of their lists.
-    fn push(&mut self, lanes: &[(usize, &[Cell])], step: usize) {
+    /// Adds a bundle whose lanes take every `STEP`th cell of their lists.
+    fn push<const STEP: usize>(&mut self, lanes: &[(usize, &[Cell])]) {
         let length = lanes
             .iter()
-            .map(|(_, cells)| cells.len().div_ceil(step))
+            .map(|(_, cells)| cells.len().div_ceil(STEP))
             .max()
             .unwrap_or(0);
         let mut bundle = Bundle {
@@ -237,7 +245,7 @@ impl Cells {
             let mut totals = [0.0; 5];
             for (row, cell) in self.rows[bundle.rows.clone()]
                 .iter_mut()
-                .zip(cells.iter().step_by(step))
+                .zip(cells.iter().step_by(STEP))
             {
                 let [n, m] = cell.counts();
                 (row.counts[0][lane], row.counts[1][lane], row.weights[lane]) = (n, m, cell.weight);
@@ -263,7 +271,7 @@ impl Cells {
     }
 }
 
-/// The cells at one lag, sorted, each once.
+/// The cells at one lag, each once, with each group together.
 fn at_lag(
     alphabet: &Alphabet,
     dense: &[u64],
@@ -288,11 +296,40 @@ fn at_lag(
         wide.flatten()
             .map(|pair| Cell::new(alphabet, pair.codes, pair.times.into())),
     );
-    cells.sort_unstable_by_key(|cell| cell.key);
+    // If every site on one tape has its own stratum, no cell repeats and their order is already fixed.
+    if matches!(tallies, [only] if only.sites == alphabet.strata().len() as u64 && only.sites <= ONE_TAPE)
+        && alphabet.classes() == 1
+    {
+        return cells;
+    }
+    sort(alphabet, &mut cells);
     cells.dedup_by(|repeat, kept| {
         let same = repeat.key == kept.key;
         kept.weight += if same { repeat.weight } else { 0.0 };
         same
     });
     cells
+}
+
+fn sort(alphabet: &Alphabet, cells: &mut Vec<Cell>) {
+    // With many strata, dealing the cells out by their leading fields leaves little to sort.
+    let strata = alphabet.strata().len();
+    let pile = |cell: &Cell| (cell.group() >> 48) as usize * strata + cell.strata()[0] as usize;
+    if strata < 16 || alphabet.classes() * strata > 8 * cells.len() {
+        cells.sort_unstable_by_key(|cell| cell.key);
+        return;
+    }
+    let mut next = vec![0u32; alphabet.classes() * strata];
+    cells.iter().for_each(|cell| next[pile(cell)] += 1);
+    let mut start = 0;
+    for cells in &mut next {
+        start += std::mem::replace(cells, start);
+    }
+    for cell in cells.clone() {
+        cells[next[pile(&cell)] as usize] = cell;
+        next[pile(&cell)] += 1;
+    }
+    for cells in cells.chunk_by_mut(|a, b| a.group() >> 24 == b.group() >> 24) {
+        cells.sort_unstable_by_key(|cell| cell.key);
+    }
 }

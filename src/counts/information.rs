@@ -3,12 +3,14 @@
 use super::Likelihood;
 use super::cells::{Bundle, Row};
 use super::likelihood::{Point, Summand, Terms};
+use super::pmf::Coupling;
 use super::series::Series;
 use crate::inference::Arrow;
 use crate::simd::{LANES, Simd};
 
-/// The probability that the expectation leaves out of each margin.
-const TAIL: f64 = 1e-7;
+/// The probability that the expectation leaves out of each margin. Below a mean of 1 it shrinks with
+/// the square of the mean, as the information about xi does.
+const TAIL: f64 = 1e-5;
 /// The largest count that the expectation runs to.
 const LARGEST_EXPECTED: u32 = 63;
 /// From this many sites the observed Hessian is steady, and it holds even where the model does not.
@@ -29,10 +31,16 @@ struct OuterProducts;
 
 impl Summand for OuterProducts {
     #[inline(always)]
-    fn add<V: Simd>(&self, point: &Point, bundle: &Bundle, rows: &[Row], terms: &mut Terms<V>) {
-        let coupling = point.couple::<V>(&bundle.targets, &bundle.exposures);
+    fn add<V: Simd>(
+        &self,
+        point: &Point,
+        coupling: &Coupling<V>,
+        _: &Bundle,
+        rows: &[Row],
+        terms: &mut Terms<V>,
+    ) {
         for row in rows {
-            add_outer_product(point.score(&coupling, row), V::load(row.weights), terms);
+            add_outer_product(point.score(coupling, row), V::load(row.weights), terms);
         }
     }
 }
@@ -44,8 +52,14 @@ struct Expected {
 
 impl Summand for Expected {
     #[inline(always)]
-    fn add<V: Simd>(&self, point: &Point, bundle: &Bundle, _: &[Row], terms: &mut Terms<V>) {
-        let coupling = point.couple::<V>(&bundle.targets, &bundle.exposures);
+    fn add<V: Simd>(
+        &self,
+        point: &Point,
+        coupling: &Coupling<V>,
+        bundle: &Bundle,
+        _: &[Row],
+        terms: &mut Terms<V>,
+    ) {
         let rising = &point.rising;
         // Between like sites, (n, m) and (m, n) add the same to every parameter.
         let mirrored =
@@ -81,12 +95,12 @@ fn tail_count(mean: f64, xi: f64) -> Option<u32> {
         (-mean).exp()
     };
     let mut left = 1.0;
-    // Two counts are the fewest that say anything of xi, however rare they are.
+    let tail = (TAIL * mean.min(1.0).powi(2)).max(1e-14);
     (0..=LARGEST_EXPECTED).find(|&count| {
         left -= probability;
         let count = f64::from(count);
         probability *= mean * (1.0 + count * xi) / ((1.0 + mean * xi) * (count + 1.0));
-        left < TAIL && count >= 3.0
+        left < tail && count >= 3.0
     })
 }
 

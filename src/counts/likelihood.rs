@@ -1,6 +1,7 @@
 //! The composite log-likelihood of a table of pairs (Deng & Moore 2009, equation 2.3).
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,7 @@ use super::pmf::{Coupling, RHO, Totals, XI};
 use super::rising::{Rising, ln_factorial, ln_rising};
 use super::series::{Series, Slopes};
 use crate::Compute;
-use crate::inference::{Evaluation, Family};
+use crate::inference::{Evaluation, Family, Moments};
 use crate::simd::{LANES, Simd};
 
 /// Sums over the members of all pairs that are in one class.
@@ -30,6 +31,7 @@ pub struct Likelihood {
     /// Each count above 1, rising, with the number of times that it is a member of a pair.
     margins: Vec<(u32, f64)>,
     constant: f64,
+    pub(super) moments: OnceLock<Moments>,
 }
 
 /// The parameters, in the form that the kernels use.
@@ -42,20 +44,33 @@ pub(super) struct Point {
 }
 
 impl Point {
+    /// The means of the two classes in each lane, and its rho.
+    #[inline(always)]
+    pub fn lanes<V: Simd>(&self, targets: &Targets) -> [V; 3] {
+        let mut lanes = [[0.0; LANES]; 3];
+        for lane in 0..LANES {
+            lanes[0][lane] = self.means[usize::from(targets.classes[0][lane])];
+            lanes[1][lane] = self.means[usize::from(targets.classes[1][lane])];
+            lanes[2][lane] = self.rho[usize::from(targets.lags[lane])];
+        }
+        [V::load(lanes[0]), V::load(lanes[1]), V::load(lanes[2])]
+    }
+
     /// The coupling in each lane.
     #[inline(always)]
-    pub fn couple<V: Simd>(&self, targets: &Targets, exposures: &[[f64; LANES]; 2]) -> Coupling<V> {
-        let (mut means, mut rho) = ([[0.0; LANES]; 2], [0.0; LANES]);
-        for lane in 0..LANES {
-            means[0][lane] = self.means[usize::from(targets.classes[0][lane])];
-            means[1][lane] = self.means[usize::from(targets.classes[1][lane])];
-            rho[lane] = self.rho[usize::from(targets.lags[lane])];
-        }
-        let means = [
-            V::load(means[0]) * V::load(exposures[0]),
-            V::load(means[1]) * V::load(exposures[1]),
-        ];
-        Coupling::new(means, self.rising.xi, V::load(rho))
+    pub fn couple<V: Simd>(
+        &self,
+        [first, second, rho]: [V; 3],
+        exposures: &[[f64; LANES]; 2],
+    ) -> Coupling<V> {
+        Coupling::new(
+            [
+                first * V::load(exposures[0]),
+                second * V::load(exposures[1]),
+            ],
+            self.rising.xi,
+            rho,
+        )
     }
 
     /// The score of the pair in each lane of a row.
@@ -137,7 +152,14 @@ impl<V: Simd> Terms<V> {
 
 /// Something to be summed over all bundles.
 pub(super) trait Summand: Sync {
-    fn add<V: Simd>(&self, point: &Point, bundle: &Bundle, rows: &[Row], terms: &mut Terms<V>);
+    fn add<V: Simd>(
+        &self,
+        point: &Point,
+        coupling: &Coupling<V>,
+        bundle: &Bundle,
+        rows: &[Row],
+        terms: &mut Terms<V>,
+    );
 }
 
 /// The coupling terms of the objective.
@@ -147,8 +169,14 @@ struct Coupled {
 
 impl Summand for Coupled {
     #[inline(always)]
-    fn add<V: Simd>(&self, point: &Point, bundle: &Bundle, rows: &[Row], terms: &mut Terms<V>) {
-        let coupling = point.couple::<V>(&bundle.targets, &bundle.exposures);
+    fn add<V: Simd>(
+        &self,
+        point: &Point,
+        coupling: &Coupling<V>,
+        bundle: &Bundle,
+        rows: &[Row],
+        terms: &mut Terms<V>,
+    ) {
         let (pairs, counts) = (
             V::load(bundle.pairs),
             [V::load(bundle.counts[0]), V::load(bundle.counts[1])],
@@ -188,33 +216,47 @@ impl Likelihood {
     pub(super) fn new(compute: Compute, cells: Cells) -> Self {
         let mut classes = vec![ClassTotals::default(); cells.alphabet.classes()];
         let mut constant = 0.0;
-        for bundle in &cells.bundles {
+        let ln_exposures: Vec<f64> = cells
+            .alphabet
+            .strata()
+            .iter()
+            .map(|stratum| stratum.exposure.ln())
+            .collect();
+        for run in cells.bundles.chunk_by(|a, b| a.targets == b.targets) {
             for side in 0..2 {
-                for lane in 0..LANES {
-                    let (count, exposure) =
-                        (bundle.counts[side][lane], bundle.exposures[side][lane]);
-                    let class = &mut classes[usize::from(bundle.targets.classes[side][lane])];
-                    class.count += count;
-                    class.exposure += exposure * bundle.pairs[lane];
-                    if count > 0.0 && exposure != 1.0 {
-                        constant += count * exposure.ln();
+                let mut sums = [[0.0; LANES]; 3];
+                for bundle in run {
+                    for lane in 0..LANES {
+                        sums[0][lane] += bundle.counts[side][lane];
+                        sums[1][lane] += bundle.exposures[side][lane] * bundle.pairs[lane];
+                        sums[2][lane] += bundle.counts[side][lane]
+                            * ln_exposures[bundle.strata[side][lane] as usize];
                     }
                 }
-            }
-        }
-        let mut times = vec![0.0; cells.largest_count() as usize + 1];
-        for row in &cells.rows {
-            for counts in &row.counts {
-                for (&count, weight) in counts
-                    .iter()
-                    .zip(row.weights)
-                    .filter(|(count, _)| **count > 1)
-                {
-                    times[count as usize] += weight;
+                for (lane, &class) in run[0].targets.classes[side].iter().enumerate() {
+                    classes[usize::from(class)].count += sums[0][lane];
+                    classes[usize::from(class)].exposure += sums[1][lane];
+                    constant += sums[2][lane];
                 }
             }
         }
-        let margins: Vec<(u32, f64)> = (0..).zip(times).filter(|&(_, times)| times > 0.0).collect();
+        let mut times = vec![0.0; cells.largest_count() as usize + 1 + LANES];
+        for row in &cells.rows {
+            for counts in &row.counts {
+                for ((&count, weight), lane) in counts.iter().zip(row.weights).zip(0..) {
+                    // Counts of 0 and 1 are not wanted, and go to a spare sum for each lane.
+                    times[if count > 1 {
+                        count as usize + LANES
+                    } else {
+                        lane
+                    }] += weight;
+                }
+            }
+        }
+        let margins: Vec<(u32, f64)> = (0..)
+            .zip(times.drain(LANES..))
+            .filter(|&(_, times)| times > 0.0)
+            .collect();
         constant -= margins
             .iter()
             .map(|&(count, times)| times * ln_factorial(count))
@@ -225,6 +267,7 @@ impl Likelihood {
             classes,
             margins,
             constant,
+            moments: OnceLock::new(),
         }
     }
 
@@ -365,8 +408,16 @@ fn sum_bundles<V: Simd>(
     let mut total = Evaluation::zeros(likelihood.head(), likelihood.lags());
     for run in cells.bundles[bundles].chunk_by(|a, b| a.targets == b.targets) {
         let mut terms = Terms::<V>::zero();
+        let lanes = point.lanes::<V>(&run[0].targets);
         for bundle in run {
-            summand.add(point, bundle, &cells.rows[bundle.rows.clone()], &mut terms);
+            let coupling = point.couple(lanes, &bundle.exposures);
+            summand.add(
+                point,
+                &coupling,
+                bundle,
+                &cells.rows[bundle.rows.clone()],
+                &mut terms,
+            );
         }
         terms.scatter(&run[0].targets, &mut total);
     }

@@ -165,7 +165,11 @@ impl PairCounter {
             lags,
             expected,
             sites: 0,
-            blocks: tabulate.then(|| BlockTables { tallies: Vec::new(), width, first: 0 }),
+            blocks: tabulate.then(|| BlockTables {
+                tallies: Vec::new(),
+                width,
+                first: 0,
+            }),
             open: Shelf::default(),
             closed: Vec::new(),
             workspaces: Shelf::default(),
@@ -197,7 +201,14 @@ impl PairCounter {
 
     /// An empty counter for the sites from `first_rank` on. The expected number must be the true one.
     pub fn share(&self, first_rank: u64, compute: Compute) -> Self {
-        let blocks = self.blocks.as_ref().map(|&BlockTables { width, .. }| BlockTables { tallies: Vec::new(), width, first: first_rank / width });
+        let blocks = self
+            .blocks
+            .as_ref()
+            .map(|&BlockTables { width, .. }| BlockTables {
+                tallies: Vec::new(),
+                width,
+                first: first_rank / width,
+            });
         Self {
             compute,
             alphabet: Arc::clone(&self.alphabet),
@@ -214,18 +225,27 @@ impl PairCounter {
     pub fn merge(&mut self, mut other: Self) {
         self.sites = other.sites;
         if let (Some(blocks), Some(more)) = (&mut self.blocks, &mut other.blocks) {
-            more.tallies.drain(..).zip(more.first..).for_each(|(tally, block)| blocks.add(block, tally));
+            more.tallies
+                .drain(..)
+                .zip(more.first..)
+                .for_each(|(tally, block)| blocks.add(block, tally));
             return;
         }
         let blocks = [self.blocks.take(), other.blocks].into_iter().flatten();
-        for tally in blocks.flat_map(|blocks| blocks.tallies).chain(other.closed).chain(other.open.items().drain(..)) {
+        for tally in blocks
+            .flat_map(|blocks| blocks.tallies)
+            .chain(other.closed)
+            .chain(other.open.items().drain(..))
+        {
             self.close(tally);
         }
     }
 
     /// Sets a tally aside, as part of another if one has room.
     fn close(&mut self, tally: Tally) {
-        let has_room = |closed: &&mut Tally| closed.limit == tally.limit && closed.sites + tally.sites < 1 << 32;
+        let has_room = |closed: &&mut Tally| {
+            closed.limit == tally.limit && closed.sites + tally.sites < 1 << 32
+        };
         match self.closed.iter_mut().find(has_room) {
             Some(closed) => closed.merge(tally),
             None => self.closed.push(tally),
@@ -262,7 +282,10 @@ impl PairCounter {
         let outweigh_pairs =
             self.expected.is_some() && each as u64 > 2 * blocks.width * stride(self.lags) as u64;
         if each > BLOCK_BYTES / MOST_BLOCKS as usize || outweigh_pairs {
-            blocks.tallies.into_iter().for_each(|tally| self.close(tally));
+            blocks
+                .tallies
+                .into_iter()
+                .for_each(|tally| self.close(tally));
         } else {
             self.blocks = Some(blocks);
         }

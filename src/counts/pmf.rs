@@ -148,8 +148,8 @@ impl<V: Simd> Coupling<V> {
     /// The coupling, less ln S.
     #[inline(always)]
     pub fn value(&self, pairs: V, counts: [V; 2]) -> V {
-        let first = ln_1p(self.excess_d[0], self.over_d[0]) - self.ln_delta;
-        let second = ln_1p(self.excess_d[1], self.over_d[1]) - self.ln_delta;
+        let first = (self.excess_d[0] + 1.0).ln() - self.ln_delta;
+        let second = (self.excess_d[1] + 1.0).ln() - self.ln_delta;
         pairs * self.ln_empty() + counts[0] * first + counts[1] * second
     }
 

@@ -104,7 +104,13 @@ impl<'a> Rows<'a> {
             Classes::Given(classes) => Classes::Given(&classes[rows.clone()]),
             other => other,
         };
-        Self { counts, origin, positions, classes, exposures: self.exposures.map(|exposures| &exposures[rows]) }
+        Self {
+            counts,
+            origin,
+            positions,
+            classes,
+            exposures: self.exposures.map(|exposures| &exposures[rows]),
+        }
     }
 
     /// Checks that all columns have one length.

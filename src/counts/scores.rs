@@ -32,7 +32,7 @@ impl BlockTables {
             self.tallies.chunks(64).zip((0..).step_by(64)),
             |(tallies, first)| dispatch!(compute, BlockScorer::sum(&scorer, tallies, first)),
         ) {
-            series.add(&part);
+            series.add(part);
         }
         Variability::adaptive(
             compute,
@@ -108,7 +108,7 @@ impl ScoreCollector {
                     })
                 })
             {
-                self.series.add(&part?);
+                self.series.add(part?);
             }
             if let Some(truncated) = &mut self.truncated {
                 // The last sites may yet be the first of a pair.
@@ -152,7 +152,7 @@ impl ScoreCollector {
     /// Takes in the share that follows the sites seen so far.
     pub fn merge(&mut self, other: Self) {
         self.sites = other.sites;
-        self.series.add(&other.series);
+        self.series.add(other.series);
     }
 
     /// The estimate of K.

@@ -8,7 +8,11 @@ use crate::simd::LANES;
 
 impl Likelihood {
     /// The Poisson fit, and the first two derivatives of the objective there.
-    pub fn moments(&self) -> Moments {
+    pub fn moments(&self) -> &Moments {
+        self.moments.get_or_init(|| self.find_moments())
+    }
+
+    fn find_moments(&self) -> Moments {
         let means: Vec<f64> = self
             .classes
             .iter()
@@ -52,19 +56,33 @@ impl Likelihood {
 
     /// The best optimum that `climb` reaches from the starts for a two-parameter family. `free` is
     /// the optimum with free correlations.
-    pub fn best_of<E>(&self, family: Family, free: &[f64], mut climb: impl FnMut(Vec<f64>) -> Result<Optimum, E>) -> Result<Optimum, E> {
+    pub fn best_of<E>(
+        &self,
+        family: Family,
+        free: &[f64],
+        mut climb: impl FnMut(Vec<f64>) -> Result<Optimum, E>,
+    ) -> Result<Optimum, E> {
         let gradient = self.evaluate(free, false).gradient;
-        let mut starts = family.starts(&self.moments(), free, &gradient, &self.information(free));
-        let mut optima: Vec<Optimum> = Vec::new();
+        let mut starts = family.starts(self.moments(), free, &gradient, &self.information(free));
+        let (mut optima, mut tried) = (Vec::new(), Vec::new());
         loop {
             for start in starts {
+                tried.push(start[self.head() + 1]);
                 optima.push(climb(start)?);
             }
             // Of optima that differ by no more than a search's own error, any optimiser takes the first.
-            let highest = optima.iter().map(|optimum| optimum.value).fold(f64::NEG_INFINITY, f64::max);
-            let best = optima.iter().position(|optimum| optimum.value > highest - 1e-7).unwrap_or(0);
-            starts = family.neighbours(&optima[best].parameters, self.lags());
-            starts.retain(|start| optima.iter().all(|tried| tried.parameters.last() != start.last()));
+            let highest = optima
+                .iter()
+                .map(|optimum| optimum.value)
+                .fold(f64::NEG_INFINITY, f64::max);
+            let best = optima
+                .iter()
+                .position(|optimum| optimum.value > highest - 1e-7)
+                .unwrap_or(0);
+            let expanded = family.expand(&optima[best].parameters, self.head(), self.lags());
+            let slopes = self.evaluate(&expanded, false).gradient;
+            starts = family.neighbours(&optima[best].parameters, &slopes[self.head()..]);
+            starts.retain(|start| !tried.contains(&start[self.head() + 1]));
             if starts.is_empty() {
                 return Ok(optima.swap_remove(best));
             }
@@ -78,14 +96,30 @@ impl Likelihood {
         maximise(objective, start, bounds, self.head() - 1, self.resolution())
     }
 
-    /// The best optimum of a family, by Newton's method.
-    pub fn maximise(&self, family: Family) -> Optimum {
-        let free = self.climb(Family::Free, self.moments().free_start());
+    /// The best optimum of a family, by Newton's method. A `rough` version of this likelihood that
+    /// is much quicker to evaluate takes the first steps.
+    pub fn maximise(&self, family: Family, rough: Option<&Self>) -> Optimum {
+        let mut start = self.moments().free_start();
+        let xi = self.head() - 1;
+        if let Some(rough) = rough.filter(|_| start[xi] > 0.0) {
+            let closer = rough.climb(Family::Free, start.clone());
+            start = if closer.converged {
+                closer.parameters
+            } else {
+                start
+            };
+        }
+        let free = self.climb(Family::Free, start);
         if family == Family::Free {
             return free;
         }
-        let Ok(best) = self.best_of(family, &free.parameters, |start| Ok::<_, Infallible>(self.climb(family, start)));
-        Optimum { converged: best.converged && free.converged, ..best }
+        let Ok(best) = self.best_of(family, &free.parameters, |start| {
+            Ok::<_, Infallible>(self.climb(family, start))
+        });
+        Optimum {
+            converged: best.converged && free.converged,
+            ..best
+        }
     }
 
     /// A positive measure of the curvature along each parameter, or 0 where the objective is flat.

@@ -10,8 +10,12 @@ use crate::{Error, Result};
 pub(super) const SLOT_GROUP: usize = 512;
 
 /// The most rows on one tape: few enough to stay in cache, even if no two are neighbours.
-pub(super) fn rows_per_tape(lags: usize) -> u64 {
-    (1 << 14).min((1 << 21) / (lags as u64 + 1).next_power_of_two())
+pub(super) const fn rows_per_tape(lags: usize) -> u64 {
+    if lags < 128 {
+        1 << 14
+    } else {
+        (1 << 21) / (lags as u64 + 1).next_power_of_two()
+    }
 }
 
 /// One code for each position, with holes cut down to just over the longest lag.

@@ -48,6 +48,25 @@ impl Arrow {
             .collect()
     }
 
+    /// The quadratic form of a vector.
+    pub fn along(&self, vector: &[f64]) -> f64 {
+        let (head, tail) = vector.split_at(self.head);
+        let with_head = |row: &[f64]| row.iter().zip(head).map(|(a, x)| a * x).sum::<f64>();
+        let corner = self
+            .corner
+            .chunks_exact(self.head)
+            .zip(head)
+            .map(|(row, x)| x * with_head(row));
+        let rows = self
+            .edge
+            .chunks_exact(self.head)
+            .zip(&self.diagonal)
+            .zip(tail);
+        corner
+            .chain(rows.map(|((edge, own), x)| x * (2.0 * with_head(edge) + own * x)))
+            .sum()
+    }
+
     /// Solves for the parameters that are `free`, and leaves the rest zero. `None` unless the
     /// matrix of those parameters is positive definite, by a margin above rounding.
     pub fn solve(&self, right: &[f64], free: &[bool]) -> Option<Vec<f64>> {
@@ -178,6 +197,18 @@ mod tests {
                 });
             }
         }
+    }
+
+    #[test]
+    fn the_quadratic_form_is_that_of_the_dense_matrix() {
+        let x = [1.0, -2.0, 0.5, 4.0, 3.0];
+        let plain: f64 = example()
+            .dense()
+            .iter()
+            .enumerate()
+            .map(|(at, a)| x[at / 5] * a * x[at % 5])
+            .sum();
+        assert!((example().along(&x) - plain).abs() < 1e-12);
     }
 
     #[test]

@@ -253,17 +253,35 @@ impl Family {
         near_free.chain([steepest]).collect()
     }
 
-    /// Further starts beside the best optimum so far: the ramps one lag shorter and one longer.
-    pub fn neighbours(self, best: &[f64], lags: usize) -> Vec<Vec<f64>> {
-        let [known @ .., xi, amplitude, reach] = best else {
+    /// Further starts beside the best optimum so far, where the objective has these `slopes` in each
+    /// lag's rho: the ramps one lag shorter and longer or, with no correlation yet, the steepest shape.
+    pub fn neighbours(self, best: &[f64], slopes: &[f64]) -> Vec<Vec<f64>> {
+        let (&[ref means @ .., xi, amplitude, reach], lags) = (best, slopes.len()) else {
             return Vec::new();
         };
-        let beside = [reach - 1.0, reach + 1.0].into_iter();
+        let start = |amplitude: f64, reach: f64| [means, &[xi, amplitude, reach]].concat();
+        if amplitude * reach == 0.0 {
+            let steepness = |reach: f64| {
+                let shape = (1..=lags).map(|lag| self.shape(reach, lag)[0]);
+                shape.clone().zip(slopes).map(|(a, b)| a * b).sum::<f64>()
+                    / shape.map(|a| a * a).sum::<f64>().sqrt()
+            };
+            let rising = self
+                .candidates(lags)
+                .into_iter()
+                .filter(|&reach| steepness(reach) > 0.0);
+            return Vec::from_iter(
+                rising
+                    .max_by(|&a, &b| steepness(a).total_cmp(&steepness(b)))
+                    .map(|reach| start(0.0, reach)),
+            );
+        }
         let valid =
-            |reach: &f64| self == Self::Linear && *xi > 0.0 && (1.0..=lags as f64).contains(reach);
-        beside
+            |reach: &f64| self == Self::Linear && xi > 0.0 && (1.0..=lags as f64).contains(reach);
+        [reach - 1.0, reach + 1.0]
+            .into_iter()
             .filter(valid)
-            .map(|reach| [known, &[*xi, *amplitude, reach]].concat())
+            .map(|reach| start(amplitude, reach))
             .collect()
     }
 }

@@ -10,9 +10,9 @@ pub const MOST_BLOCKS: u64 = 512;
 /// The observed sites in each block.
 ///
 /// It is a power of two, so that a stream of unknown length reaches the same blocks by merging
-/// neighbours. Blocks of four lose nothing to single sites, unless there are very few.
+/// neighbours. Blocks of eight lose nothing to single sites, unless there are very few.
 pub fn block_width(sites: u64) -> u64 {
-    let narrowest = 1 << (sites / 128).clamp(1, 4).ilog2();
+    let narrowest = 1 << (sites / 64).clamp(1, 8).ilog2();
     sites
         .div_ceil(MOST_BLOCKS)
         .next_power_of_two()
@@ -66,7 +66,11 @@ impl ScoreSeries {
     }
 
     /// Adds a series that starts no earlier, and grows to hold it.
-    pub fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: Self) {
+        if self.values.is_empty() && self.first == other.first {
+            *self = other;
+            return;
+        }
         let start = (other.first - self.first) as usize * self.stride;
         self.values
             .resize(self.values.len().max(start + other.values.len()), 0.0);

@@ -101,18 +101,37 @@ impl CountModel {
     }
 
     /// The best optimum of a two-parameter family, with `climb` to search from each start.
-    fn best_of(&self, family: Family, free: Vec<f64>, climb: Bound<'_, PyAny>) -> PyResult<(Vec<f64>, f64, bool)> {
+    fn best_of(
+        &self,
+        family: Family,
+        free: Vec<f64>,
+        climb: Bound<'_, PyAny>,
+    ) -> PyResult<(Vec<f64>, f64, bool)> {
         let best = self.likelihood.best_of(family, &free, |start| {
-            let (parameters, value, converged) = climb.call1((start.into_pyarray(climb.py()),))?.extract()?;
-            PyResult::Ok(Optimum { parameters, value, converged })
+            let (parameters, value, converged) =
+                climb.call1((start.into_pyarray(climb.py()),))?.extract()?;
+            PyResult::Ok(Optimum {
+                parameters,
+                value,
+                converged,
+            })
         })?;
         Ok((best.parameters, best.value, best.converged))
     }
 
     /// Newton's method from a point near the optimum.
-    fn polish<'py>(&self, py: Python<'py>, family: Family, start: Vec<f64>) -> (Vector<'py>, f64, bool) {
+    fn polish<'py>(
+        &self,
+        py: Python<'py>,
+        family: Family,
+        start: Vec<f64>,
+    ) -> (Vector<'py>, f64, bool) {
         let found = py.detach(|| self.likelihood.climb(family, start));
-        (found.parameters.into_pyarray(py), found.value, found.converged)
+        (
+            found.parameters.into_pyarray(py),
+            found.value,
+            found.converged,
+        )
     }
 
     fn bounds<'py>(
@@ -206,5 +225,4 @@ impl CountModel {
         });
         found.map(|found| variability(py, found)).transpose()
     }
-
-    }
+}

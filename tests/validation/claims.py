@@ -99,3 +99,31 @@ def rejections(sites, lags, replicates):
     """The share of fits to independent rates with `p_correlation` below 0.05."""
     found = fits(rs.Independent(1.26), 0.444, sites, lags, replicates)
     return np.mean([fit.p_correlation < 0.05 for fit in found])
+
+
+def tail_rates(mu, windows, levels=(0.05, 1e-3, 1e-4)):
+    """How often the p-values of independent 1,000-site windows fall below each level, over it."""
+    found = []
+    for seed in range(windows // 20_000):
+        counts = rs.simulate_counts(20_000_000, rs.Independent(1.26), mu=mu, rng=seed)["count"]
+        found.append(rs.scan(counts, window=1000)["p_correlation"].to_numpy())
+    return {level: np.mean(np.concatenate(found) < level) / level for level in levels}
+
+
+def scan_against_fit(windows, **options):
+    """The largest gaps between rows and fits: in log-likelihood, and in interior estimates."""
+    gaps = np.zeros(2)
+    processes = [rs.Independent(0.3), ND5_LIKE, rs.Autoregressive(1, 0.6)]
+    for seed, (process, mu, sites) in enumerate(
+        itertools.product(processes, [0.05, 0.44, 5], [100, 1000])
+    ):
+        counts = rs.simulate_counts(sites * windows, process, mu=mu, rng=seed)["count"]
+        for row in rs.scan(counts, window=sites, log_likelihood=True, **options).rows(named=True):
+            fit = rs.fit(counts[row["start"] : row["end"]], lags=5, **options)
+            assert fit.converged
+            assert row["status"] != "not_converged"
+            names = ["mu", "xi", *(f"rho_{lag}" for lag in range(1, 6))]
+            apart = np.array([row[name] for name in names], float) - [fit.mu, fit.xi, *fit.rho]
+            interior = np.abs(apart).max() if row["status"] == "ok" else 0
+            gaps = np.maximum(gaps, [abs(row["log_likelihood"] - fit.log_likelihood), interior])
+    return gaps

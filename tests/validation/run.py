@@ -40,6 +40,14 @@ def checks():
             0.05 / 1.5,
             0.05 * 1.5,
         )
+    for mu in (0.05, 0.44, 3):
+        for level, ratio in claims.tail_rates(mu, 1_000_000).items():
+            yield f"Rejections over {level:g}, a million windows, mu {mu}", ratio, 1 / 1.5, 1.5
+    for family, windows in (("free", 2000), ("exponential", 300), ("linear", 300)):
+        likelihood, estimate = claims.scan_against_fit(windows, correlation=family)
+        case = f"{18 * windows:,} windows, {family}"
+        yield f"Most that a row's log-likelihood differs from `fit`, {case}", likelihood, 0, 1e-6
+        yield f"Most that its interior estimates differ, {case}", estimate, 0, 1e-4
 
 
 def main():

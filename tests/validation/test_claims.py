@@ -25,3 +25,14 @@ def test_the_fitted_process_implies_the_true_error(process):
 
 def test_the_test_holds_its_level():
     assert 0.033 < claims.rejections(604, "auto", 2000) < 0.067
+
+
+@pytest.mark.parametrize("mu", [0.05, 3])
+def test_the_scans_test_holds_its_level_in_the_tail(mu):
+    assert all(
+        1 / 1.5 < ratio < 1.5 for ratio in claims.tail_rates(mu, 80_000, (0.05, 1e-3)).values()
+    )
+
+
+def test_rows_equal_fits():
+    assert (claims.scan_against_fit(100) < [1e-6, 1e-4]).all()

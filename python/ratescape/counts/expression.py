@@ -1,5 +1,6 @@
 """A fit of each group as a Polars expression."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,10 +11,11 @@ from ratescape.counts.scanning import scan_table
 from ratescape.errors import InputError
 from ratescape.inference.fitting import Settings
 from ratescape.io.count_table import CountTable
+from ratescape.io.regions import Regions
 from ratescape.io.shares import SharedTable
 from ratescape.scanning import result
 from ratescape.scanning.rows import RELATIVE, RowFormat
-from ratescape.scanning.spans import Groups
+from ratescape.scanning.spans import GivenRegions, Groups, Integers, Plan
 
 
 def fit_expr(
@@ -68,30 +70,50 @@ def fit_expr(
         if name not in ("key", "status", "log_likelihood", *RELATIVE)
     }
 
-    def fit_groups(groups: pl.Series) -> pl.Series:
-        lengths = groups.list.len().fill_null(0).to_numpy()
-        filled = np.flatnonzero(lengths)
-        sites = (groups if len(filled) == len(groups) else groups[filled]).explode().struct.unnest()
-        sites = sites.with_columns(group=np.repeat(filled.astype(np.uint32), lengths[filled]))
-        table = CountTable(sites, asked, ["group"], strict=True)
-        try:
-            rows, _ = scan_table(
-                SharedTable(table, None, threads),
-                Groups(table.group_schema()),
-                settings,
-                lags,
-                threads,
-            )
-        except InputError as error:
+    def fit_groups(lists: Sequence[pl.Series]) -> pl.Series:
+        sizes = [groups.list.len().fill_null(0).cast(pl.Int64).to_numpy() for groups in lists]
+        lengths = sizes[0]
+        if not all(np.array_equal(each, lengths) for each in sizes):
             raise InputError(
-                f"in the rows of the groups, taken one group after another: {error}"
-            ) from None
-        group_of = np.array([name[0] for name in table.sequences.names], np.int64)
-        rows = rows.with_columns(key=group_of[rows["key"].to_numpy()])
-        rows = result.with_every_key(rows, np.arange(len(groups)))
+                f"the columns for {', '.join(columns)} differ in length within a group"
+            )
+        filled = (groups if lengths.all() else groups.filter(lengths > 0) for groups in lists)
+        sites = pl.DataFrame(dict(zip(columns, map(pl.Series.explode, filled), strict=True)))
+        try:
+            rows = _fit_runs(sites, lengths, asked, settings, lags, threads)
+        except InputError as error:
+            raise InputError(f"in the groups' rows, taken end to end: {error}") from None
+        rows = result.with_every_key(rows, np.arange(len(lengths)))
         return rows[list(fields)].with_columns(result.named_status(rows)).to_struct()
 
-    packed = pl.struct(**columns).implode()
+    lists = [
+        (pl.col(each) if isinstance(each, str) else each).implode() for each in columns.values()
+    ]
     dtype = pl.Struct({**fields, "status": pl.String})
     # Elementwise over the imploded groups, so that Polars passes them all in one call.
-    return packed.map_batches(fit_groups, dtype, is_elementwise=True).alias("fit")
+    return pl.map_batches(lists, fit_groups, dtype, is_elementwise=True).alias("fit")
+
+
+def _fit_runs(
+    sites: pl.DataFrame,
+    lengths: Integers,
+    asked: dict[str, str | None],
+    settings: Settings,
+    lags: int,
+    threads: int | None,
+) -> pl.DataFrame:
+    """The rows for runs of sites of these lengths, keyed by the index of the run."""
+
+    def scanned(table: CountTable, plan: Plan) -> pl.DataFrame:
+        return scan_table(SharedTable(table, None, threads), plan, settings, lags, threads)[0]
+
+    if asked["position"] is None and asked["chrom"] is None:
+        # Runs of consecutive sites are regions of one sequence, and need no column to tell them apart.
+        ends = np.cumsum(lengths)
+        regions = Regions(pl.DataFrame(), None, ends - lengths, ends, np.zeros(len(ends), bool))
+        return scanned(CountTable(sites, asked, strict=True), GivenRegions(regions, named=False))
+    runs = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+    table = CountTable(sites.with_columns(run=runs), asked, ["run"], strict=True)
+    rows = scanned(table, Groups(table.group_schema()))
+    run_of = np.array([name[0] for name in table.sequences.names], np.int64)
+    return rows.with_columns(key=run_of[rows["key"].to_numpy()])

@@ -14,14 +14,14 @@ from ratescape.errors import InputError
 from ratescape.inference import optimise
 from ratescape.inference.correlation import SITES_PER_LAG
 from ratescape.inference.fitting import Settings, automatic_lags
-from ratescape.io.batches import MAX_POSITION, Batch
+from ratescape.io.batches import MAX_POSITION
 from ratescape.io.count_table import CountTable
 from ratescape.io.regions import read_regions
 from ratescape.io.shares import Share, SharedTable
 from ratescape.scanning import result
 from ratescape.scanning.rows import Fits, RowFormat
-from ratescape.scanning.scanner import Scanner, Workers, overall_mean, workers
-from ratescape.scanning.spans import ENDLESS, GivenRegions, Groups, Integers, Plan, Windows
+from ratescape.scanning.scanner import Part, Scanner, Workers, overall_mean, workers
+from ratescape.scanning.spans import ENDLESS, GivenRegions, Groups, Plan, Windows
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,7 @@ class CountSolver:
     codon: bool
     threads: int | None
 
-    def __call__(
-        self, batch: Batch, starts: Integers, ends: Integers, keys: Integers
-    ) -> pl.DataFrame:
+    def __call__(self, parts: list[Part]) -> pl.DataFrame:
         form = self.format
         fitter = _core.WindowFitter(
             options.compute(self.threads),
@@ -44,16 +42,24 @@ class CountSolver:
             form.family,
             form.settings.variance == "truncated",
         )
-        fits = Fits.shaped(fitter.fit(batch, starts, ends), len(keys))
+        found = [self._fit(fitter, part) for part in parts]
+        fits = found[0] if len(found) == 1 else Fits(*map(np.concatenate, zip(*found, strict=True)))
+        keys = np.concatenate([part.keys for part in parts])
+        return form.rows(keys, fits, self.plan.frames(keys) if self.codon else None)
+
+    def _fit(self, fitter: _core.WindowFitter, part: Part) -> Fits:
+        fits = Fits.shaped(fitter.fit(part.batch, part.starts, part.ends), len(part.keys))
         for index in fits.unconverged():
-            rows = batch.rows(starts[index], ends[index])
+            rows = part.batch.rows(part.starts[index], part.ends[index])
             model = fitter.model(rows)
-            optimum = optimise.maximise_family(model, form.family, optimise.maximise_free(model))
+            optimum = optimise.maximise_family(
+                model, self.format.family, optimise.maximise_free(model)
+            )
             for column, found in zip(
                 fits, Fits.shaped(fitter.assess(rows, optimum), 1), strict=True
             ):
                 column[index] = found[0]
-        return form.rows(keys, fits, self.plan.frames(keys) if self.codon else None)
+        return fits
 
     def scanner(self, running: Workers, owned: tuple[int, int] = (0, ENDLESS)) -> Scanner:
         return Scanner(self.plan, self, running, len(self.format.parameters), owned)

@@ -93,7 +93,7 @@ class _Stage:
         gradient = self.model.evaluate("free", self.parameters)[1][lags]
         step = np.divide(gradient, information, np.zeros_like(gradient), where=information > 0)
         rows = slice(2, 2 + len(information))
-        cov = self.estimates.cov[rows, rows]
+        cov = self.estimates.cov()[rows, rows]
         cov = np.where(np.isnan(cov), 0, cov)
         return Correlogram(self.parameters[lags] + step, information, cov, self.degrees)
 
@@ -148,7 +148,7 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
     labelled = np.flatnonzero(totals[:, 0]) if evidence.labels else np.zeros(0, int)
     shared = len(found.values) - len(totals)
     rows = np.concatenate([np.arange(shared), shared + labelled])
-    cov = found.cov[rows][:, rows] * (1 if degrees else np.nan)
+    cov = found.cov()[rows][:, rows] * (1 if degrees else np.nan)
     np.fill_diagonal(cov, np.maximum(cov.diagonal(), 0))
     return Fit(
         lags=lags,
@@ -200,7 +200,7 @@ def _errors(
     if variance == "truncated":
         solution, degrees = stage.solve(truncated=True)
         found = estimates(solution, guarded=False)
-        if not (found.cov.diagonal() < 0).any():
+        if not (found.variances() < 0).any():
             return found, degrees, variance
         warn(
             "The truncated estimator gave a negative variance, so the errors are the adaptive ones."

@@ -38,9 +38,20 @@ class Estimates(NamedTuple):
     """mu, xi, each rho, a family's own parameters and each class's mean. NaN marks a null."""
 
     values: Array
-    cov: Array
+    #: The covariance of the parameters that were searched over, and the values' derivatives in them.
+    searched_cov: Array
+    slopes: Array
     #: tr(J^-1 K), the effective number of parameters.
     complexity: Array
+
+    def variances(self) -> Array:
+        found = np.einsum("...ij,...ij->...i", self.slopes @ self.searched_cov, self.slopes)
+        return np.where(np.isnan(self.values), np.nan, found)
+
+    def cov(self) -> Array:
+        found = self.slopes @ self.searched_cov @ self.slopes.mT
+        null = np.isnan(self.values)
+        return np.where(null[..., :, None] | null[..., None, :], np.nan, (found + found.mT) / 2)
 
 
 def diagonal(matrices: Array) -> Array:
@@ -103,11 +114,8 @@ def estimates(solution: Solution, *, guarded: bool = True) -> Estimates:
     slopes[..., 1 : lags + 2, :] = chain[..., xi:, :]
     diagonal(slopes[..., lags + 2 : -xi, own])[...] = 1
     diagonal(slopes[..., -xi:, :xi])[...] = means
-    cov = slopes @ cov @ slopes.mT
-    cov = (cov + cov.mT) / 2
-    cov[~(present[..., :, None] & present[..., None, :])] = np.nan
     values[~present] = np.nan
-    return Estimates(values, cov, diagonal(influence).sum(-1))
+    return Estimates(values, cov, slopes, diagonal(influence).sum(-1))
 
 
 def _inverse(information: Array) -> tuple[Array, NDArray[np.bool_]]:

@@ -1,7 +1,8 @@
 """bigWig files, through pybigtools."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ class BigWigSource(Source):
                 lengths = file.chroms()
                 if not file.is_bigwig:
                     raise InputError("it is a bigBed")
+            _check_end(path)
         except Exception as error:  # pybigtools has no base class for its errors
             raise InputError(f"cannot read {label} as a bigWig: {error}") from error
         return cls(
@@ -76,5 +78,25 @@ class BigWigSource(Source):
         return [replace(self, rows=length, first_row=start) for start, length in self._ranges(rows)]
 
 
-def write(path: Path, lengths: dict[str, int], intervals: Iterable[tuple[Any, ...]]) -> None:
-    library().open(str(path), "w").write(lengths, intervals)
+def write(path: Path, lengths: dict[str, int], intervals: list[pl.DataFrame]) -> None:
+    """Writes sorted rows of a chromosome, a start, an end and a float."""
+    rows = (row for piece in intervals for row in piece.iter_rows())
+    library().open(str(path), "w").write(lengths, rows)
+    # pybigtools prints its failures and carries on, so see that all of it arrived.
+    try:
+        _check_end(path)
+        with library().open(str(path)) as file:
+            bases = file.info()["summary"]["basesCovered"]
+    except Exception as error:
+        raise OSError("the file is incomplete; is the disk full?") from error
+    if bases != sum((piece["end"] - piece["start"]).sum() for piece in intervals):
+        raise OSError("the writer was interrupted")
+
+
+def _check_end(path: Path) -> None:
+    """From version 4, a bigWig ends with the four bytes that it starts with."""
+    with path.open("rb") as file:
+        signature, version = file.read(4), max(file.read(2))
+        file.seek(-4, os.SEEK_END)
+        if version >= 4 and file.read() != signature:
+            raise EOFError("it has been cut short")

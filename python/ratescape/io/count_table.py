@@ -202,10 +202,10 @@ class CountTable:
 
     def _frame_rows(self) -> int:
         """Integers in one piece of memory are borrowed, not copied, so more can go at a time."""
-        if (table := self._in_memory()) is not None and len(self.parts) == 1 and not self._strict:
+        if (table := self._in_memory()) is not None and len(self.parts) == 1:
             counts = table[self._columns[0]["count"]]
             if counts.dtype in BORROWED and counts.n_chunks() == 1 and not counts.has_nulls():
-                return 16 * FRAME_ROWS
+                return (4 if self._strict else 16) * FRAME_ROWS
         return FRAME_ROWS
 
     def _find_labels(self, *, early: bool) -> None:

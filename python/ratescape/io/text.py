@@ -91,7 +91,7 @@ class TextTable:
             elif header is not None and header._fits(line):
                 if (rows := rows + 1) == 2:
                     return header
-            elif header is None or header.separator == " " or len(header.names) == 1:
+            elif header is None or header._may_be_title(head):
                 separator, fields = _splits(line)[0]
                 if not rows and (names := name_columns(fields)):
                     return cls(path, separator, names, number)._with_lines_above(head)
@@ -103,8 +103,13 @@ class TextTable:
                 return cls(path, separator, _distinct(fields), number + 1)
         raise InputError(f"{label} has no table in it")
 
+    def _may_be_title(self, head: list[str]) -> bool:
+        return self.separator == " " or len(self.names) == 1 or head[self.skipped - 1][0] == "#"
+
     def _fits(self, line: str) -> bool:
         fields = _split(line, self.separator)
+        if len(self.names) == 1:
+            return is_number(line.strip().strip('"'))
         aligned = "\t" not in line and len(fields) == len(self.names)
         return any(map(is_number, fields)) and (aligned or self.separator != " ")
 

@@ -96,7 +96,7 @@ def write_track(
                 raise InputError(f"cannot write {path}: {column!r} is null in every row")
             if max(sizes.values()) > _LONGEST:
                 raise InputError(f"cannot write {path}: a bigWig ends at position {_LONGEST:,}")
-            bigwig.write(scratch, sizes, (row for piece in pieces for row in piece.iter_rows()))
+            bigwig.write(scratch, sizes, pieces)
             return
         with opened(scratch, zipped=suffix.endswith(".gz")) as file:
             name = "".join(c if c.isalnum() else "_" for c in column)

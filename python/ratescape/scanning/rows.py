@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ratescape.inference import intervals
 from ratescape.inference.correlation import FAMILIES, p_value
 from ratescape.inference.fitting import Settings
-from ratescape.inference.sandwich import Array, Solution, diagonal, estimates
+from ratescape.inference.sandwich import Array, Solution, estimates
 
 #: Each row gets the first of these that is true of it.
 STATUSES = (
@@ -46,7 +46,7 @@ class Fits(NamedTuple):
 
     def unconverged(self) -> NDArray[np.intp]:
         """The windows that were fitted, but not to a maximum."""
-        return np.flatnonzero((self.summaries[:, 2] == 0) & self.information.any((1, 2)))
+        return np.flatnonzero((self.summaries[:, 2] == 0) & (self.summaries[:, 1] < 0))
 
 
 @dataclass(frozen=True)
@@ -145,10 +145,10 @@ class RowFormat:
             fits.parameters, fits.information, fits.variability[:, 0], fits.classes, pairs, family
         )
         found = estimates(solution)
-        variances = diagonal(found.cov)
+        variances = found.variances()
         if self.settings.variance == "truncated":
             solution = solution._replace(variability=fits.variability[:, 1])
-            truncated = diagonal(estimates(solution, guarded=False).cov)
+            truncated = estimates(solution, guarded=False).variances()
             usable = ~(truncated < 0).any(1)
             variances = np.where(usable[:, None], truncated, variances)
             degrees = np.where(usable, np.inf, degrees)

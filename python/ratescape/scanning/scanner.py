@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,22 @@ import polars as pl
 from ratescape.io.batches import CHROMOSOME_SPAN, Batch, Sequences, joined
 from ratescape.scanning.spans import ENDLESS, Integers, Plan, Spans
 
-#: Fits the spans of a batch with these first rows, ends and keys, and returns their rows.
-Solver = Callable[[Batch, Integers, Integers, Integers], pl.DataFrame]
 
-#: A task is cut off at this many sites times lags, and at this many entries of matrices. Both keep it
-#: short, so that memory stays small and Ctrl-C is answered.
-_TASK_PAIRS, _TASK_ENTRIES = 1 << 22, 1 << 16
+class Part(NamedTuple):
+    """Some spans of one batch: their first rows, the rows that they end before, and their keys."""
+
+    batch: Batch
+    starts: Integers
+    ends: Integers
+    keys: Integers
+
+
+#: Fits the spans of some parts, and returns their rows.
+Solver = Callable[[list[Part]], pl.DataFrame]
+
+#: A task is cut off near this many sites times parameters, or this many entries of matrices. That
+#: keeps it short, so that memory stays small and Ctrl-C is answered.
+_TASK_PAIRS, _TASK_ENTRIES = 1 << 24, 1 << 17
 #: Beyond this many sites, a span that is not yet complete is held in as few bytes as it can be.
 _LONG = 1 << 22
 
@@ -29,11 +41,11 @@ class Workers:
         self._running: collections.deque[Future[pl.DataFrame]] = collections.deque()
         self._done: list[pl.DataFrame] = []
 
-    def submit(self, solver: Solver, batch: Batch, *spans: Integers) -> None:
+    def submit(self, solver: Solver, parts: list[Part]) -> None:
         if self._pool is None:
-            self._done.append(solver(batch, *spans))
+            self._done.append(solver(parts))
             return
-        self._running.append(self._pool.submit(solver, batch, *spans))
+        self._running.append(self._pool.submit(solver, parts))
         if len(self._running) > self._depth:
             self._done.append(self._running.popleft().result())
 
@@ -122,26 +134,30 @@ class Scanner:
         latest = self._held[-1]
         earlier = self._held[-2].end if len(self._held) > 1 else -1
         straddling = spans.starts < earlier
+        task: list[Part] = []
         if straddling.any():
             some = spans.where(straddling)
-            first, last = np.array([some.starts.min()]), np.array([some.ends.max()])
-            pieces = (
-                each.rows(*each.rows_up_to(first), *each.rows_up_to(last)) for each in self._held
+            limits = np.array([some.starts.min(), some.ends.max()])
+            pieces = (each.rows(*each.rows_up_to(limits)) for each in self._held)
+            task = self._queue(
+                task, joined([each for each in pieces if each.size] or [latest]), some
             )
-            self._submit(joined([piece for piece in pieces if piece.size] or [latest]), some)
-        self._submit(latest, spans.where(~straddling))
+        if task := self._queue(task, latest, spans.where(~straddling)):
+            self._workers.submit(self._solver, task)
 
-    def _submit(self, batch: Batch, spans: Spans) -> None:
+    def _queue(self, task: list[Part], batch: Batch, spans: Spans) -> list[Part]:
+        """Adds spans to a task, submits those that fill up, and returns the last."""
         starts, ends = batch.rows_up_to(spans.starts), batch.rows_up_to(spans.ends)
         work = np.maximum(
             (ends - starts) * self._parameters / _TASK_PAIRS, self._parameters**2 / _TASK_ENTRIES
         )
         cuts = np.flatnonzero(np.diff(np.cumsum(work).astype(int))) + 1
-        for task in zip(
-            *(np.split(column, cuts) for column in (starts, ends, spans.keys)), strict=True
-        ):
-            if len(task[0]):
-                self._workers.submit(self._solver, batch, *task)
+        for first, last in itertools.pairwise([0, *cuts, len(starts)] if len(starts) else []):
+            if first:
+                self._workers.submit(self._solver, task)
+                task = []
+            task.append(Part(batch, starts[first:last], ends[first:last], spans.keys[first:last]))
+        return task
 
 
 def overall_mean(totals: np.ndarray) -> float:

@@ -47,6 +47,8 @@ pub(in crate::counts) struct Gatherer {
     classes: Vec<u8>,
     /// The cell of the pair anchored at each slot, for one lag.
     cells: Vec<u32>,
+    /// Each block's sum over the lags so far.
+    totals: Vec<Score>,
     unlisted: Vec<Unlisted>,
 }
 
@@ -176,8 +178,11 @@ impl Gatherer {
             rows,
             classes,
             cells,
+            totals,
             ..
         } = self;
+        totals.clear();
+        totals.resize(bounds.len() - 1, [0.0; 4]);
         for lag in 1..lags + 1 {
             let anchors = lags - anchor.behind(lag)..codes.len() - anchor.behind(lag);
             cells[..anchors.start].fill(0);
@@ -191,16 +196,19 @@ impl Gatherer {
                 *cell = (first.1 + WORDS * second.0).max(second.1 + WORDS * first.0);
             }
             let scores = table.at_lag(lag);
-            for (block, sums) in bounds.windows(2).zip(series.rows_mut()) {
-                // SAFETY: every cell is 0 or made of two codes below the limit, which `scores`
-                // covers.
+            for ((block, sums), totals) in
+                bounds.windows(2).zip(series.rows_mut()).zip(&mut *totals)
+            {
+                // SAFETY: every cell is 0 or made of two codes below the limit, so in `scores`.
                 let total = unsafe { sum_cells(scores, &cells[block[0]..block[1]]) };
-                sums[xi] += total[2];
+                *totals = plus(*totals, total);
                 sums[xi + lag] = total[3];
-                if xi == 1 {
-                    sums[0] += total[0] + total[1];
-                    continue;
-                }
+            }
+            for (block, sums) in bounds
+                .windows(2)
+                .zip(series.rows_mut())
+                .take_while(|_| xi > 1)
+            {
                 for slot in block[0].max(anchors.start)..block[1].min(anchors.end) {
                     let (second, score) = (
                         slot + anchor.behind(lag),
@@ -210,6 +218,12 @@ impl Gatherer {
                     sums[usize::from(classes[second - lag])] += score[usize::from(first_is_high)];
                     sums[usize::from(classes[second])] += score[usize::from(!first_is_high)];
                 }
+            }
+        }
+        for (sums, total) in series.rows_mut().zip(totals) {
+            sums[xi] = total[2];
+            if xi == 1 {
+                sums[0] = total[0] + total[1];
             }
         }
     }
@@ -243,15 +257,14 @@ unsafe fn sum_cells(scores: &[Score], cells: &[u32]) -> Score {
             .read()
     };
     let four = |[a, b, c, d]: [u32; 4]| plus(plus(score(a), score(b)), plus(score(c), score(d)));
+    let eight = |[a, b, c, d, e, f, g, h]: [u32; 8]| plus(four([a, b, c, d]), four([e, f, g, h]));
     if let Ok(cells) = cells.try_into() {
-        return four(cells);
+        return eight(cells);
     }
-    let (fours, rest) = cells.as_chunks();
-    let (eights, odd) = fours.as_chunks();
-    let mut total = odd.first().map_or([0.0; 4], |&cells| four(cells));
-    for &[first, second] in eights {
-        total = plus(total, plus(four(first), four(second)));
-    }
+    let (eights, rest) = cells.as_chunks();
+    let total = eights
+        .iter()
+        .fold([0.0; 4], |total, &cells| plus(total, eight(cells)));
     rest.iter()
         .fold(total, |total, &cell| plus(total, score(cell)))
 }

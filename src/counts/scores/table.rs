@@ -52,7 +52,7 @@ impl ScoreTable {
         } else {
             &[]
         } {
-            let coupling = point.couple::<V>(&bundle.targets, &bundle.exposures);
+            let coupling = point.couple::<V>(point.lanes(&bundle.targets), &bundle.exposures);
             for row in &cells.rows[bundle.rows.clone()] {
                 let [first, second, xi, rho] = point.score(&coupling, row);
                 let (first, second, xi, rho) =
@@ -117,9 +117,12 @@ impl ScoreTable {
                     .last_term
                     .max(row.counts[0][lane].min(row.counts[1][lane]));
             }
-            let [first, second, by_xi, rho] = self
-                .point
-                .score(&self.point.couple::<V>(&targets, &exposures), &row);
+            let [first, second, by_xi, rho] = self.point.score(
+                &self
+                    .point
+                    .couple::<V>(self.point.lanes(&targets), &exposures),
+                &row,
+            );
             let scores = [first.store(), second.store(), by_xi.store(), rho.store()];
             for (lane, pair) in pairs.iter().enumerate() {
                 let sums = series.row_mut(pair.block);

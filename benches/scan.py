@@ -1,0 +1,111 @@
+"""Times `rs.scan`, the Polars expression and streaming against their targets. Exits with 1 on a miss."""
+
+import harness  # isort: skip
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import polars as pl
+import ratescape as rs
+
+WINDOW, LAGS = 1000, 5
+#: The baseline is timed on this many windows, and scaled up.
+SAMPLE = 100
+
+
+def draw(sites: int, mu: float = 0.44) -> pl.DataFrame:
+    return rs.simulate_counts(sites, rs.MovingSum(1.26, 0.73, 27), mu=mu, rng=2009).select("count")
+
+
+def ours(table: Any, **options: Any) -> Callable[[], object]:
+    return lambda: rs.scan(table, **{"window": WINDOW, "lags": LAGS, "threads": 1, **options})
+
+
+def against_baseline(board: harness.Scoreboard, baseline: ModuleType) -> None:
+    for mu, exposed, least in [
+        (0.05, False, 200),
+        (0.44, False, 200),
+        (5, False, 100),
+        (0.44, True, 8),
+    ]:
+        table = draw((500 if exposed else 5000) * WINDOW, mu)
+        sample = table["count"].to_numpy()[: SAMPLE * WINDOW]
+        if exposed:
+            table = table.with_columns(
+                exposure=np.random.default_rng(1).uniform(0.5, 1.5, len(table))
+            )
+        mine, theirs = harness.race(
+            ours(table), lambda sample=sample: baseline.scan(sample, WINDOW, LAGS)
+        )
+        case = f"One window, mu {mu}{', continuous exposure' * exposed}"
+        board.speedup(case, mine * WINDOW / len(table), theirs / SAMPLE, least)
+
+
+def groups(board: harness.Scoreboard, long: pl.DataFrame) -> None:
+    for sites in (WINDOW, 50):
+        table = long.head(100_000 * sites).with_columns(gene=pl.row_index() // sites)
+        expression = rs.fit_expr("count", lags=LAGS, threads=1)
+        times = harness.race(
+            lambda table=table, fit=expression: table.group_by("gene").agg(fit),
+            ours(table, window=sites),
+        )
+        board.cost(f"100,000 groups of {sites:,} sites in `agg`, against windows", *times, 1.5)
+
+
+def streaming(board: harness.Scoreboard, long: pl.DataFrame, folder: Path) -> None:
+    placed = long.with_columns(
+        chrom="chr" + (pl.row_index() // 25_000_000 + 1).cast(pl.String),
+        position=(pl.row_index() % 25_000_000 + 1).cast(pl.Int64),
+    )
+    for name, table in (("count", long), ("chrom, position and count", placed)):
+        table.write_parquet(path := folder / "whole.parquet")
+
+        def read(path: Path = path) -> None:
+            for _ in pl.scan_parquet(path).collect_batches():
+                pass
+
+        fit, *reads = harness.race(
+            lambda path=path: rs.fit(path, lags=27, threads=1),
+            read,
+            lambda path=path: pl.read_parquet(path),
+        )
+        board.cost(f"Streamed `fit` of {name}, against reading it", fit, min(reads), 1.5)
+
+    placed.head(len(long) // 10).write_parquet(tenth := folder / "tenth.parquet")
+    board.cost(
+        "Streamed `scan` of 100 against 10 million sites",
+        *harness.race(ours(path), ours(tenth)),
+        11,
+    )
+    for call in (
+        ("fit({!r}, lags=27)", "scan({!r}, window=100_000)") if sys.platform == "linux" else ()
+    ):
+        work = (f"rs.{call.format(str(each))}" for each in (path, tenth))
+        more, less = (harness.extra_megabytes("", each) for each in work)
+        case = f"Memory of that `{call.partition('(')[0]}`, 100 against 10 million sites"
+        board.row(case, f"{more:.0f} MB", f"{less:.0f} MB", more / less, most=1.25)
+
+
+def main() -> bool:
+    options = harness.parser(__doc__).parse_args()
+    board, long = harness.Scoreboard(), draw(100_000 * WINDOW)
+    against_baseline(board, options.baseline)
+    part = long.head(30_000 * WINDOW)
+    board.speedup(
+        "Two threads, 30,000 windows",
+        *harness.race(ours(part, threads=2), ours(part), seconds=6),
+        1.8,
+    )
+    groups(board, long)
+    with tempfile.TemporaryDirectory() as folder:
+        streaming(board, long, Path(folder))
+    return board.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
