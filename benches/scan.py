@@ -83,7 +83,9 @@ def streaming(board: harness.Scoreboard, long: pl.DataFrame, folder: Path) -> No
         11,
     )
     for call in (
-        ("fit({!r}, lags=27)", "scan({!r}, window=100_000)") if sys.platform == "linux" else ()
+        ("fit({!r}, lags=27)", "scan({!r}, window=100_000, threads=1)")
+        if sys.platform == "linux"
+        else ()
     ):
         work = (f"rs.{call.format(str(each))}" for each in (path, tenth))
         more, less = (harness.extra_megabytes("", each) for each in work)

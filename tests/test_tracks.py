@@ -42,10 +42,9 @@ def test_a_track_of_sliding_windows_shows_each_at_its_middle(tmp_path, name):
         rows = read_bedgraph(tmp_path / name)
     assert rows == sorted(rows)
     assert len(rows) == SLIDING["xi"].count()
-    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in zip(rows, rows[1:], strict=False))  # noqa: RUF007
-    assert max(row[2] for row in rows) <= 2000
-    xi = SLIDING.filter(chrom="chr2", start=500)["xi"].item()
-    assert ("chr2", 650, 750, pytest.approx(xi, rel=1e-6)) in rows
+    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in zip(rows, rows[1:], strict=False))  # noqa:
+    RUF007 assert max(row[2] for row in rows) <= 2000 xi = SLIDING.filter(chrom="chr2",
+    start=500)["xi"].item() assert ("chr2", 650, 750, pytest.approx(xi, rel=1e-6)) in rows
 
 
 def test_another_library_reads_the_bigwig(tmp_path):

@@ -18,7 +18,8 @@ impl Likelihood {
     /// `None` if there are no pairs, or the counts do not vary.
     pub fn autocorrelation(&self) -> Option<Autocorrelation> {
         let (cells, totals) = (&self.cells, self.class_totals());
-        // Where means differ, xi weighs the sites. Its moment estimate leaves the test free of the fit.
+        // Where means differ, xi weighs the sites. Its moment estimate leaves the test free of the
+        // fit.
         let moments = (cells.alphabet.strata().len() > 1).then(|| self.moments());
         let xi = moments.map_or(0.0, |moments| {
             (moments.slopes[0] / moments.curvatures[0]).max(0.0)

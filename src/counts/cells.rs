@@ -296,7 +296,8 @@ fn at_lag(
         wide.flatten()
             .map(|pair| Cell::new(alphabet, pair.codes, pair.times.into())),
     );
-    // If every site on one tape has its own stratum, no cell repeats and their order is already fixed.
+    // If every site on one tape has its own stratum, no cell repeats and their order is already
+    // fixed.
     if matches!(tallies, [only] if only.sites == alphabet.strata().len() as u64 && only.sites <= ONE_TAPE)
         && alphabet.classes() == 1
     {

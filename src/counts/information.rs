@@ -8,11 +8,11 @@ use super::series::Series;
 use crate::inference::Arrow;
 use crate::simd::{LANES, Simd};
 
-/// The probability that the expectation leaves out of each margin. Below a mean of 1 it shrinks with
-/// the square of the mean, as the information about xi does.
+/// The probability that the expectation leaves out of each margin. Below a mean of 1 it shrinks
+/// with the square of the mean, as the information about xi does.
 const TAIL: f64 = 1e-5;
 /// The largest count that the expectation runs to.
-const LARGEST_EXPECTED: u32 = 63;
+const LARGEST_EXPECTED: u32 = 39;
 /// From this many sites the observed Hessian is steady, and it holds even where the model does not.
 const LONG: u64 = 20_000;
 

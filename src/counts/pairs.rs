@@ -199,7 +199,8 @@ impl PairCounter {
         Ok(())
     }
 
-    /// An empty counter for the sites from `first_rank` on. The expected number must be the true one.
+    /// An empty counter for the sites from `first_rank` on. The expected number must be the true
+    /// one.
     pub fn share(&self, first_rank: u64, compute: Compute) -> Self {
         let blocks = self
             .blocks

@@ -1,4 +1,5 @@
-//! Searching for the optimum: where to start, the scale of the steps, and the search by Newton's method.
+//! Searching for the optimum: where to start, the scale of the steps, and the search by Newton's
+//! method.
 
 use std::convert::Infallible;
 
@@ -65,12 +66,15 @@ impl Likelihood {
         let gradient = self.evaluate(free, false).gradient;
         let mut starts = family.starts(self.moments(), free, &gradient, &self.information(free));
         let (mut optima, mut tried) = (Vec::new(), Vec::new());
+        // A start with no correlation is another start, even at a reach that has been tried.
+        let mark = |start: &[f64]| (start[self.head()] == 0.0, start[self.head() + 1]);
         loop {
             for start in starts {
-                tried.push(start[self.head() + 1]);
+                tried.push(mark(&start));
                 optima.push(climb(start)?);
             }
-            // Of optima that differ by no more than a search's own error, any optimiser takes the first.
+            // Of optima that differ by no more than a search's own error, any optimiser takes the
+            // first.
             let highest = optima
                 .iter()
                 .map(|optimum| optimum.value)
@@ -82,7 +86,7 @@ impl Likelihood {
             let expanded = family.expand(&optima[best].parameters, self.head(), self.lags());
             let slopes = self.evaluate(&expanded, false).gradient;
             starts = family.neighbours(&optima[best].parameters, &slopes[self.head()..]);
-            starts.retain(|start| !tried.contains(&start[self.head() + 1]));
+            starts.retain(|start| !tried.contains(&mark(start)));
             if starts.is_empty() {
                 return Ok(optima.swap_remove(best));
             }

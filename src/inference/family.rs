@@ -253,8 +253,9 @@ impl Family {
         near_free.chain([steepest]).collect()
     }
 
-    /// Further starts beside the best optimum so far, where the objective has these `slopes` in each
-    /// lag's rho: the ramps one lag shorter and longer or, with no correlation yet, the steepest shape.
+    /// Further starts beside the best optimum so far, where the objective has these `slopes` in
+    /// each lag's rho: the ramps one lag shorter and longer or, with no correlation yet, the
+    /// steepest shape.
     pub fn neighbours(self, best: &[f64], slopes: &[f64]) -> Vec<Vec<f64>> {
         let (&[ref means @ .., xi, amplitude, reach], lags) = (best, slopes.len()) else {
             return Vec::new();

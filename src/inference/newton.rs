@@ -3,8 +3,8 @@
 use super::{Arrow, Evaluation};
 
 const MOST_STEPS: usize = 40;
-/// A step this short that promises this little is taken without being checked, and is the last: what
-/// is left after it is of the order of its square.
+/// A step this short that promises this little is taken without being checked, and is the last:
+/// what is left after it is of the order of its square.
 const LAST_STEP: f64 = 1.5e-3;
 const LAST_GAIN: f64 = 1.2e-4;
 /// xi may fall to no less than this share of itself in a step, since at 0 a search would stay.

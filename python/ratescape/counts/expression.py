@@ -108,7 +108,8 @@ def _fit_runs(
         return scan_table(SharedTable(table, None, threads), plan, settings, lags, threads)[0]
 
     if asked["position"] is None and asked["chrom"] is None:
-        # Runs of consecutive sites are regions of one sequence, and need no column to tell them apart.
+        # Runs of consecutive sites are regions of one sequence, and need no column to tell them
+        # apart.
         ends = np.cumsum(lengths)
         regions = Regions(pl.DataFrame(), None, ends - lengths, ends, np.zeros(len(ends), bool))
         return scanned(CountTable(sites, asked, strict=True), GivenRegions(regions, named=False))

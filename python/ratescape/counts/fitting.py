@@ -78,9 +78,10 @@ def fit(
     Parameters
     ----------
     counts
-        A Polars or pandas table, a 1-D array, or a `LazyFrame`, path or glob to stream. A table has the column
-        `count`, and may have `position` (1-based), `chrom` and `exposure` (a known multiplier of
-        the site's mean). A null count, or exposure 0, is a site that was not observed.
+        A Polars or pandas table, a 1-D array, or a `LazyFrame`, path or glob to stream. A table has
+        the column `count`, and may have `position` (1-based), `chrom` and `exposure` (a known
+        multiplier of the site's mean). A null count, or exposure 0, is a site that was not
+        observed.
     lags
         The longest distance in a pair. 0 fits independent rates, with classical errors. "auto"
         starts with 30, or a tenth of the sites, and doubles while the last lags are correlated.

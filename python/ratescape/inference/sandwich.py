@@ -38,7 +38,8 @@ class Estimates(NamedTuple):
     """mu, xi, each rho, a family's own parameters and each class's mean. NaN marks a null."""
 
     values: Array
-    #: The covariance of the parameters that were searched over, and the values' derivatives in them.
+    #: The covariance of the parameters that were searched over, and the values' derivatives in
+    #: them.
     searched_cov: Array
     slopes: Array
     #: tr(J^-1 K), the effective number of parameters.
