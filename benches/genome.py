@@ -49,9 +49,8 @@ def main() -> bool:
     ]:
         seconds, gigabytes = measure(command, files, *options.split(), "-o", str(folder / output))
         missed |= gigabytes >= 2
-        print(
-            f"| `ratescape {command} 'chr*.parquet' {options} -o {output}` | {seconds:.0f} s | {gigabytes:.2f} GB |"
-        )
+        line = f"ratescape {command} 'chr*.parquet' {options} -o {output}"
+        print(f"| `{line}` | {seconds:.0f} s | {gigabytes:.2f} GB |")
     return missed
 
 

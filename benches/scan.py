@@ -1,4 +1,4 @@
-"""Times `rs.scan`, the Polars expression and streaming against their targets. Exits with 1 on a miss."""
+"""Times scans, the Polars expression and streaming against targets. Exits with 1 on a miss."""
 
 import harness  # isort: skip
 
@@ -82,14 +82,17 @@ def streaming(board: harness.Scoreboard, long: pl.DataFrame, folder: Path) -> No
         *harness.race(ours(path), ours(tenth)),
         11,
     )
-    for call in (
-        ("fit({!r}, lags=27)", "scan({!r}, window=100_000, threads=1)")
-        if sys.platform == "linux"
-        else ()
-    ):
-        work = (f"rs.{call.format(str(each))}" for each in (path, tenth))
+
+
+def memory(board: harness.Scoreboard, long: pl.DataFrame, folder: Path) -> None:
+    """On enough sites to fill Polars's read-ahead, and too few windows for the result to count."""
+    long.write_parquet(first := folder / "part0.parquet")
+    for part in range(1, 10):
+        (folder / f"part{part}.parquet").symlink_to(first)
+    for name, options in (("fit", "lags=27"), ("scan", "window=1_000_000")):
+        work = (f"rs.{name}({str(each)!r}, {options})" for each in (folder / "part*", first))
         more, less = (harness.extra_megabytes("", each) for each in work)
-        case = f"Memory of that `{call.partition('(')[0]}`, 100 against 10 million sites"
+        case = f"Memory of a streamed `{name}`, a billion against 100 million sites"
         board.row(case, f"{more:.0f} MB", f"{less:.0f} MB", more / less, most=1.25)
 
 
@@ -106,6 +109,8 @@ def main() -> bool:
     groups(board, long)
     with tempfile.TemporaryDirectory() as folder:
         streaming(board, long, Path(folder))
+        if sys.platform == "linux":
+            memory(board, long, Path(folder))
     return board.missed
 
 

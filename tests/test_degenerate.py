@@ -40,6 +40,11 @@ def test_one_substitution_leaves_xi_wide_open():
     assert fit.table()["upper"][1] > 10
 
 
+@pytest.mark.parametrize("counts", [8 * (np.arange(1001) == 500), np.ones(100)])
+def test_the_error_of_a_mean_does_not_collapse(counts):
+    assert rs.fit(counts, lags=5).table()["se"][0] > 0.6 * rs.fit(counts, lags=0).table()["se"][0]
+
+
 def test_a_lag_with_no_pairs_is_null():
     table = pl.DataFrame({"position": np.arange(1, 601) * 3, "count": COUNTS})
     fit, packed = rs.fit(table, lags=7), rs.fit(COUNTS, lags=2)

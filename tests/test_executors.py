@@ -23,10 +23,11 @@ class Pickling(Executor):
     """Runs each task at once, with everything pickled on the way out and back."""
 
     def __init__(self):
-        self.returned = []
+        self.sent, self.returned = [], []
 
     def submit(self, function, /, *arguments):
-        function, arguments = pickle.loads(pickle.dumps((function, arguments)))
+        self.sent.append(pickle.dumps((function, arguments)))
+        function, arguments = pickle.loads(self.sent[-1])
         self.returned.append(pickle.dumps(function(*arguments)))
         future = Future()
         future.set_result(pickle.loads(self.returned[-1]))
@@ -94,6 +95,8 @@ def test_files_that_divide_a_chromosome(tmp_path):
 
 def test_unsorted_input_is_sorted_and_bad_input_named():
     assert_same(pl.concat([GENOME[3000:], GENOME[:3000]]), Pickling())
+    plain = genome(chroms=["1"], missing=0).select("position", "count")
+    assert_same(pl.concat([plain[3000:], plain[:3000]]), Pickling())
     with ThreadPoolExecutor(2) as executor:
         bad = GENOME.with_columns(GENOME["count"].scatter(4000, -1))
         with pytest.raises(rs.InputError, match=r"row 4000 .*'count'"):
@@ -107,6 +110,13 @@ def test_workers_return_tables_and_not_sites(long):
     assert rs.fit(long, lags=5, executor=executor).table().equals(rs.fit(long, lags=5).table())
     assert len(executor.returned) == 14
     assert sum(map(len, executor.returned)) < 500_000
+
+
+def test_a_share_is_sent_only_the_rows_that_its_windows_reach(monkeypatch):
+    monkeypatch.setattr(shares, "SHARES", 40)
+    executor, table = Pickling(), genome(200_000)
+    rs.scan(table, window=1000, executor=executor)
+    assert sum(map(len, executor.sent)) < 4 * len(pickle.dumps(table))
 
 
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])

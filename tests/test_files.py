@@ -25,6 +25,10 @@ VARIANTS = {
     "quoted": TABLE.write_csv(quote_style="always"),
     "old Mac": TEXT.replace("\n", "\r"),
     "rows commented out": TEXT.replace("\n9\t", "\n#8\t3\n##\n9\t"),
+    "stray quotes": "position\tcount\tnote\n" + BODY.replace("\n", '\t"\n'),
+    "quoted commas": TABLE.select(pl.lit('a, "b"'), "position", "count").write_csv(),
+    "from R": '"position" "count"\n'
+    + "".join(f'"{at}" {at} {count}\n' for at, count in TABLE.rows()),
     "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
     "other names": "Site\tCOUNTS\n" + BODY,
     "commented header": "# made by a script\n#" + TEXT,
@@ -74,6 +78,10 @@ def test_chromosomes_that_look_like_numbers(tmp_path):
         (TEXT.replace("\t", ",") + "201,1,234\n", "line 202 has more fields"),
         ("201\tx\n" + BODY, "line 1, column 'count'"),
         (TEXT + "#x\n#REF!\t1\n", "line 203, column 'position'"),
+        ("#pos\tdepth\n" + BODY, "its columns are 'pos', 'depth'"),
+        ("position count\n1 1 0\n2 2 3\n", "line 2 has more fields"),
+        ("fixedStep chrom=chr1 start=51 step=3\n1\n0\n", "wiggle"),
+        (TEXT.encode("utf-16-le").decode(), "not UTF-8"),
         (TEXT + TEXT, "line 202, column 'count'"),
         ("count\n1\n\n2\n0\n", "line 3 is empty.*write NA"),
         ("place\tchanges\n" + BODY, "no column 'count'; its columns are 'place', 'changes'"),
@@ -86,6 +94,19 @@ def test_chromosomes_that_look_like_numbers(tmp_path):
 def test_names_the_line_or_the_cause(tmp_path, text, message):
     with pytest.raises(rs.InputError, match=message):
         fit_text(tmp_path, text)
+
+
+def test_regions_are_not_counts(tmp_path):
+    with pytest.raises(rs.InputError, match="BED file of three columns"):
+        fit_text(tmp_path, "chr1\t1\t2\nchr1\t11\t12\nchr1\t12\t20\n", "exons.bed")
+
+
+def test_labels_of_different_types_in_different_files(tmp_path):
+    TABLE[:100].with_columns(gene=1).write_parquet(tmp_path / "a.parquet")
+    TABLE[100:].with_columns(gene=1).write_csv(tmp_path / "b.csv")
+    assert rs.scan(tmp_path / "*", by="gene", site_class="gene")["gene", "sites"].rows() == [
+        ("1", 200)
+    ]
 
 
 def test_a_file_that_cannot_be_read(tmp_path):

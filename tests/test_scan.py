@@ -101,6 +101,13 @@ def test_relative_rates_and_q_values():
     np.testing.assert_allclose(q.drop_nulls(), stats.false_discovery_control(p.drop_nulls()))
 
 
+def test_the_whole_input_has_relative_rate_one_with_codons_and_exposure():
+    exposure = np.tile([1.0, 1, 10], 1000)
+    counts = np.random.default_rng(1).poisson(exposure * np.tile([1, 1, 5], 1000))
+    found = rs.scan({"count": counts, "exposure": exposure}, window=3000, site_class="codon")
+    assert found["relative_rate"].item() == pytest.approx(1, abs=0.005)
+
+
 def test_every_region_gets_a_row_in_order():
     found = rs.scan(GENOME, regions=REGIONS, log_likelihood=True)
     assert found[REGIONS.columns].equals(REGIONS)
@@ -216,6 +223,16 @@ def test_planted_regions_rank_first():
         (GENOME, {"by": "exon"}, "no column 'exon'"),
         (GENOME, {"by": 3}, "name of a column"),
         (GENOME, {"window": 50, "executor": 4}, "Executor"),
+        (
+            GENOME.with_columns(kind=pl.lit("se")),
+            {"window": 50, "site_class": "kind"},
+            "class 'se'",
+        ),
+        (
+            GENOME.rename({"gene": "mu_x"}),
+            {"by": "mu_x", "site_class": "kind"},
+            "'mu_x' has the name",
+        ),
         (GENOME.head(0), {"window": 50}, "no observed sites"),
         (GENOME.with_columns(count=-1), {"regions": REGIONS[2:3]}, "row 0 .*'count'"),
         (GENOME.rename({"gene": "status"}), {"by": "status"}, "'status' has the name"),

@@ -158,6 +158,11 @@ def test_regions_from_a_file(tmp_path, text):
     assert found.row(1)[:4] == ("chr2", 0, 900, "second")
 
 
+def test_a_strand_in_place_of_the_score(tmp_path):
+    (tmp_path / "genes.bed").write_text("chr1\t0\t601\tgene\t-\n")
+    assert rs.scan(GENOME, regions=tmp_path / "genes.bed")["strand"].item() == "-"
+
+
 def test_a_bad_region_is_named_by_its_line(tmp_path):
     (tmp_path / "genes.bed").write_text(f"# genes\n{BED}chr2\t900\t20\tthird\t0\t+\n")
     with pytest.raises(rs.InputError, match=r"genes\.bed, line 4, column 'end'"):

@@ -38,6 +38,8 @@ def same(first, second, **options):
         TABLE.cast(pl.Decimal(10, 2)),
         TABLE.to_pandas(),
         pd.Series(COUNTS),
+        TABLE.reverse().to_pandas().set_index("position").assign(notes=[1, "a", None] * 300),
+        TABLE.reverse().to_pandas().set_index("position")["count"],
         pa.table(TABLE),
         TABLE.to_dict(),
         TABLE.to_numpy(structured=True),
@@ -127,6 +129,13 @@ def test_the_size_of_batches_changes_nothing(rows, variance, monkeypatch):
         assert_frame_equal(rs.fit(form, lags=4, variance=variance).table(), expected, rel_tol=1e-9)
 
 
+def test_float_classes_keep_apart_in_any_batch(monkeypatch):
+    monkeypatch.setattr(count_table, "FRAME_ROWS", 600)
+    table = TABLE.with_columns(kind=pl.Series([0.5, 1.5] * 300 + [0.0, 1.0] * 150))
+    names = rs.fit(table, lags=1, site_class="kind").table()["parameter"]
+    assert names[-4:].to_list() == ["mu_0", "mu_0.5", "mu_1", "mu_1.5"]
+
+
 def spoiled(column, value, dtype=None, table=GENOME):
     values = (table[column] if column in table.columns else pl.ones(900, eager=True)).to_list()
     values = [str(each) for each in values] if isinstance(value, str) else values
@@ -183,6 +192,7 @@ def test_a_bad_count_is_named_by_its_row_before_sorting():
         (TABLE.select("count", start="position", end=pl.col("position") + 2), {}, "repeated"),
         (TABLE.cast({"count": pl.Date}), {}, "type is Date"),
         (TABLE, {"site_class": "position"}, "more than 256 site classes"),
+        (TABLE.with_columns(pl.col("position").cast(pl.Float32) * 10**6), {}, "row 16 .*Float32"),
         (np.ones((5, 2)), {}, r"1-D array.*\(5, 2\)"),
         (7, {}, "not int"),
     ],

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import subprocess
 import sys
 
@@ -42,9 +43,18 @@ def test_a_track_of_sliding_windows_shows_each_at_its_middle(tmp_path, name):
         rows = read_bedgraph(tmp_path / name)
     assert rows == sorted(rows)
     assert len(rows) == SLIDING["xi"].count()
-    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in zip(rows, rows[1:], strict=False))  # noqa:
-    RUF007 assert max(row[2] for row in rows) <= 2000 xi = SLIDING.filter(chrom="chr2",
-    start=500)["xi"].item() assert ("chr2", 650, 750, pytest.approx(xi, rel=1e-6)) in rows
+    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in itertools.pairwise(rows))
+    assert max(row[2] for row in rows) <= 2000
+    xi = SLIDING.filter(chrom="chr2", start=500)["xi"].item()
+    assert ("chr2", 650, 750, pytest.approx(xi, rel=1e-6)) in rows
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 10), (90, 100)])
+def test_a_nested_region_that_shares_an_edge_keeps_its_span(tmp_path, start, end):
+    (tmp_path / "sizes").write_text("virus\t100\n")
+    scan = pl.DataFrame({"start": [0, start], "end": [100, end], "mu": [1, 2]})
+    rs.write_track(scan, tmp_path / "mu.bg", column="mu", chrom_sizes=tmp_path / "sizes")
+    assert ("virus", start, end, 2) in read_bedgraph(tmp_path / "mu.bg")
 
 
 def test_another_library_reads_the_bigwig(tmp_path):

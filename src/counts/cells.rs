@@ -298,9 +298,9 @@ fn at_lag(
     );
     // If every site on one tape has its own stratum, no cell repeats and their order is already
     // fixed.
-    if matches!(tallies, [only] if only.sites == alphabet.strata().len() as u64 && only.sites <= ONE_TAPE)
-        && alphabet.classes() == 1
-    {
+    let strata = alphabet.strata().len() as u64;
+    let all_distinct = matches!(tallies, [only] if only.sites == strata);
+    if all_distinct && strata <= ONE_TAPE && alphabet.classes() == 1 {
         return cells;
     }
     sort(alphabet, &mut cells);

@@ -12,6 +12,9 @@ use super::counts::{CountModel, Matrix, variability};
 use crate::Compute;
 use crate::counts::{Alphabet, ExposureSurvey, PairCounter, ScoreCollector};
 
+/// What rebuilds a pass, and its argument.
+type Pickled<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
+
 fn spent() -> PyErr {
     PyRuntimeError::new_err("this pass has been finished or merged")
 }
@@ -51,7 +54,8 @@ macro_rules! pass {
             }
 
             fn share(&self, first_rank: u64, compute: &PyCompute) -> PyResult<Self> {
-                Ok(Self(Some(self.0.as_ref().ok_or_else(spent)?.share(first_rank, compute.0.clone()))))
+                let whole = self.0.as_ref().ok_or_else(spent)?;
+                Ok(Self(Some(whole.share(first_rank, compute.0.clone()))))
             }
 
             fn merge(&mut self, other: &mut Self) -> PyResult<()> {
@@ -59,7 +63,7 @@ macro_rules! pass {
                 Ok(())
             }
 
-            fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
+            fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
                 let bytes = postcard::to_stdvec(&this.borrow().0).map_err(garbled)?;
                 Ok((this.get_type().getattr("restore")?, (PyBytes::new(this.py(), &bytes),)))
             }

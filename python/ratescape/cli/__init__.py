@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from ratescape import InputError, __version__
 from ratescape.cli.demo import demo
@@ -35,6 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
             app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        _tell("error", f"{error} To read several files as one table, quote a pattern for them.")
+        return 2
     except (InputError, CycloptsError) as error:
         _tell("error", error)
         return 2

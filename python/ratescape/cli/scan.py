@@ -6,9 +6,10 @@ import ratescape as rs
 from ratescape.cli.model import Model
 from ratescape.cli.output import Output, check_outputs, emit, save_plot
 from ratescape.io import bigwig
+from ratescape.io.count_table import CountTable
 from ratescape.io.opening import matching_files
 from ratescape.io.output import TABLE_SUFFIXES
-from ratescape.io.tracks import TRACK_SUFFIXES, placed
+from ratescape.io.tracks import TRACK_SUFFIXES, only_name, placed, read_sizes
 
 
 def scan(
@@ -26,6 +27,7 @@ def scan(
     track: Path | None = None,
     plot: Path | None = None,
     column: str = "relative_rate",
+    chrom_sizes: Path | None = None,
 ) -> None:
     """Fit each window, region or group of a table of per-site counts.
 
@@ -54,6 +56,8 @@ def scan(
         Draw the scan along the genome in this .png, .svg or .pdf file.
     column
         What the track and the plot show.
+    chrom_sizes
+        A file of chromosome names and lengths, for the track.
     """
     inputs = [*matching_files(counts), *(matching_files(regions) if regions else [])]
     check_outputs(output, plot, inputs, (*TABLE_SUFFIXES, *TRACK_SUFFIXES))
@@ -64,6 +68,16 @@ def scan(
         bigwig.library()
     if by and (tracks or plot):
         raise rs.InputError("a track or a plot needs --window or --regions, and not --by")
+    sizes = None if chrom_sizes is None else read_sizes(chrom_sizes)
+    if tracks and window:
+        asked = {
+            "count": model.count,
+            "chrom": model.chrom,
+            "position": model.position,
+            "site_class": None,
+        }
+        if "chrom" not in CountTable(counts, asked).parts:
+            only_name(sizes)
     with model.keywords(lags) as keywords:
         if (tracks or plot) and window and lags != "auto" and not column.startswith("mu_"):
             # A trial on one site finds a misspelt column before a long scan does.
@@ -81,6 +95,6 @@ def scan(
     if not only_track:
         emit(table, output)
     for path in tracks:
-        rs.write_track(table, path, column=column)
+        rs.write_track(table, path, column=column, chrom_sizes=sizes)
     if plot is not None:
         save_plot(lambda ax: rs.plot_scan(table, column, ax=ax), plot, width=10)

@@ -68,7 +68,7 @@ class CountSolver:
 def _scan_share(
     share: Share, following: list[CountTable], solver: CountSolver
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    """The rows of the spans that start in a share. It reads on until the last of them is complete."""
+    """The rows of the spans that start in a share. It reads on until they are complete."""
     with workers(options.compute(solver.threads).threads) as running:
         scanner = solver.scanner(running(), (share.before.last, share.last))
         scanner.resume(share.before)
@@ -177,6 +177,8 @@ def scan(
         rows, totals = scan_table(shared, plan, settings, chosen, threads)
         if not table.sites:
             raise InputError(f"{table.name} has no observed sites")
+        # The labels of the classes are known only now.
+        result.check_names(leading, rows.drop("key").columns)
         return result.assemble(
             rows, plan, table.sequences, overall_mean(totals), log_likelihood=log_likelihood
         )
@@ -191,10 +193,13 @@ def scan_table(
     def solver(threads: int | None) -> CountSolver:
         return CountSolver(plan, RowFormat(settings, lags, table.labels), table.codon, threads)
 
-    if shared.shares:
-        tables = [share.table for share in shared.shares]
+    if shared.shares and table.sites:
         calls = [
-            (share, tables[index + 1 :], solver(shared.threads))
+            (
+                share,
+                shared.following(index, plan.reach(share.last, table.sequences)),
+                solver(shared.threads),
+            )
             for index, share in enumerate(shared.shares)
         ]
         frames, totals = zip(*shared.map("Scanning", _scan_share, calls), strict=True)

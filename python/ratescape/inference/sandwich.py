@@ -89,14 +89,16 @@ def estimates(solution: Solution, *, guarded: bool = True) -> Estimates:
     cov = influence @ inverse
     if guarded and variability is not None:
         total = sites.sum(-1, keepdims=True)
-        # A site tells of its mean and of xi in each of its pairs.
+        # A site tells of xi in each of its pairs.
         partners = 2 * pairs[..., None] / np.maximum(total, 1)
         doubtful = searched == 0
-        doubtful[..., :xi] = False
         doubtful |= 2 * total < FEWEST_SITES_PER_LAG * partners
         curvature = diagonal(information)
         least = np.divide(1, curvature, np.zeros_like(curvature), where=doubtful & (curvature > 0))
-        least[..., : xi + 1] *= partners
+        least[..., xi] *= partners[..., 0]
+        # Correlation only adds to the variance of a mean, so half of this is beyond mere noise.
+        alone = 1 / np.maximum(counts, 1) + searched[..., xi, None] / np.maximum(sites, 1)
+        least[..., :xi] = alone * np.where(doubtful[..., xi, None], 1, 0.5) * informed[..., :xi]
         np.maximum(diagonal(cov), least, out=diagonal(cov), where=least > 0)
 
     known = informed[..., :xi] | ((counts == 0) & (sites > 0))

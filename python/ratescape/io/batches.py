@@ -99,7 +99,7 @@ class Batch(NamedTuple):
         """The number of sites at or below each coordinate."""
         offsets = np.minimum(coordinates, self.end) - self.origin
         if self.positions is None:
-            return np.maximum(offsets + 1, 0)
+            return np.asarray(np.maximum(offsets + 1, 0), np.int64)
         # In the type of the positions, or NumPy would convert all of them.
         found = np.searchsorted(
             self.positions, np.maximum(offsets, 0).astype(self.positions.dtype), "right"

@@ -53,6 +53,9 @@ class BigWigSource(Source):
         starts = itertools.accumulate(self.lengths.values(), initial=0)
         return zip(self.lengths, starts, self.lengths.values(), strict=False)
 
+    def dtype(self, column: str) -> pl.DataType:
+        return {"chrom": pl.String(), "position": pl.Int64(), "count": pl.Float64()}[column]
+
     def place(self, row: int) -> str:
         name, first, _ = next(each for each in self._chromosomes() if row < each[1] + each[2])
         return f"{self.label}, {name}:{row - first + 1}"

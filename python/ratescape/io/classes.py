@@ -31,7 +31,10 @@ def find_labels(columns: Iterable[pl.Series], name: str) -> list[Any]:
                 "For a multiplier of the mean that varies freely, use exposure"
             )
     if all(isinstance(label, int | float) for label in labels):
-        return sorted(labels)
+        return sorted(
+            int(label) if isinstance(label, float) and label.is_integer() else label
+            for label in labels
+        )
     return sorted(labels, key=natural_order)
 
 
@@ -45,6 +48,10 @@ def encode(column: pl.Series, labels: list[Any]) -> NDArray[np.uint8]:
             raise UnknownClassError
         return values.astype(np.uint8) - np.uint8(labels[0] % 256)
     if len(labels) > _FEW or column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        if column.dtype.is_numeric():
+            # Or the labels would be cast to the column's type, which may not hold them.
+            column = column.cast(pl.Int64 if column.dtype.is_integer() else pl.Float64)
+            labels = [float(label) for label in labels] if column.dtype.is_float() else labels
         found = column.replace_strict(
             labels, range(len(labels)), default=None, return_dtype=pl.UInt8
         )

@@ -60,8 +60,8 @@ def count_columns(
     columns = {}
     for part in _NAMES:
         name = asked.get(part)
-        # A column may give both the chromosome and the class.
-        choices = names if name is not None or part == "chrom" else spare
+        # The chromosome or the count may also give the class.
+        choices = names if name is not None or part in ("chrom", "count") else spare
         if (column := find_column(part, name, choices, where)) is not None:
             columns[part] = column
     for index, name in enumerate(by):
@@ -83,9 +83,12 @@ def count_columns(
     return columns
 
 
-def is_count_header(fields: list[str], asked: str | None) -> bool:
-    wanted = _NAMES["count"] if asked is None else [_plain(str(asked))]
-    return any(_plain(field) in wanted for field in fields)
+def known_count_names(fields: list[str], asked: str | None) -> int:
+    """How many columns of a count table some fields name; 0 unless the counts are among them."""
+    plain = set(map(_plain, fields))
+    if plain.isdisjoint(_NAMES["count"] if asked is None else [_plain(str(asked))]):
+        return 0
+    return 1 + sum(not plain.isdisjoint(names) for part, names in _NAMES.items() if part != "count")
 
 
 def name_count_columns(fields: list[str]) -> list[str] | None:

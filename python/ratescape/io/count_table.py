@@ -1,8 +1,10 @@
 """A count table from any source, as checked batches of observed sites in order."""
 
 import copy
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, Protocol, TypeVar
 
 import polars as pl
@@ -11,7 +13,7 @@ from ratescape import _core
 from ratescape.errors import InputError
 from ratescape.io import checks, classes, sorting
 from ratescape.io.batches import Batch, Sequences, overlapped
-from ratescape.io.columns import count_columns, is_count_header, name_count_columns
+from ratescape.io.columns import count_columns, known_count_names, name_count_columns
 from ratescape.io.layout import (
     Columns,
     DisorderError,
@@ -41,6 +43,21 @@ class Consumer(Protocol):
 C = TypeVar("C", bound=Consumer)
 
 
+def _find_table(count: str | None, path: Path, label: str) -> TextTable:
+    table = TextTable.find(
+        path, label, lambda fields: known_count_names(fields, count), name_count_columns
+    )
+    if path.name.lower().endswith((".bed", ".bed.gz")) and table.names == [
+        "chrom",
+        "position",
+        "count",
+    ]:
+        raise InputError(
+            f"{label} is a BED file of three columns, which has no counts; is it the regions?"
+        )
+    return table
+
+
 class CountTable:
     """Reads its sources once for each pass, and holds only a frame at a time.
 
@@ -58,15 +75,7 @@ class CountTable:
         strict: bool = False,
     ) -> None:
         """`asked` names the column, or has None, for each part; `site_class` may be "codon"."""
-        self.sources = open_sources(
-            data,
-            lambda path, label: TextTable.find(
-                path,
-                label,
-                lambda fields: is_count_header(fields, asked["count"]),
-                name_count_columns,
-            ),
-        )
+        self.sources = open_sources(data, functools.partial(_find_table, asked["count"]))
         self.name = self.sources[0].name if len(self.sources) == 1 else "the files"
         self.codon = isinstance(asked["site_class"], str) and asked["site_class"] == "codon"
         asked = {**asked, "site_class": None} if self.codon else asked
@@ -79,6 +88,18 @@ class CountTable:
                     f"{source.name} has columns for {', '.join(columns)}, "
                     f"but {self.sources[0].name} for {', '.join(self.parts)}"
                 )
+        #: The labels whose type differs between the sources, and which are therefore read as text.
+        self._mixed = [
+            part
+            for part in self.parts.keys() & {"site_class", *group_parts(self.parts)}
+            if len(
+                {
+                    each.dtype(names[part])
+                    for each, names in zip(self.sources, self._columns, strict=True)
+                }
+            )
+            > 1
+        ]
         self.progress = Progress()
         self._strict, self._may_sort = strict, True
         self._kept: list[Batch] | None = None
@@ -101,14 +122,17 @@ class CountTable:
 
     def group_schema(self) -> pl.Schema:
         """The names and types of the columns that group the rows."""
-        source = self.sources[0]
-        names = [self.parts[part] for part in group_parts(self.parts)]
-        if isinstance(source, TableSource):
-            return pl.Schema({name: source.table.collect_schema()[name] for name in names})
-        return pl.Schema({name: pl.String() if name == "chrom" else pl.Int64() for name in names})
+        parts = group_parts(self.parts)
+        types = {part: self.sources[0].dtype(self._columns[0][part]) for part in parts}
+        types.update((part, pl.String()) for part in parts if part in self._mixed)
+        return pl.Schema({self.parts[part]: types[part] for part in parts})
 
     def copy(self) -> "CountTable":
         return copy.copy(self)
+
+    def check_strictly(self) -> None:
+        """Makes later passes check every value, and the order of every row, here."""
+        self._strict, self._kept = True, None
 
     def shares(self, rows: Callable[[int], int]) -> list["CountTable"]:
         """Consecutive parts of the table, of a length that `rows` chooses from the whole."""
@@ -136,7 +160,7 @@ class CountTable:
             except (_core.RowsError, UncheckedError) as error:
                 if self._strict:
                     raise InputError(f"{self.name} changed while it was read: {error}") from error
-                self._strict, self._kept = True, None
+                self.check_strictly()
             except DisorderError as error:
                 if not self._may_sort:
                     raise
@@ -172,7 +196,7 @@ class CountTable:
             self.progress.advance(len(rows))
 
     def _frames(self) -> Iterator[tuple[Columns, range | pl.Series]]:
-        """Checked columns that have some rows, with a number for each row that `_place` can name."""
+        """Checked columns that have some rows, with the numbers by which `_place` names them."""
         for index, (source, names) in enumerate(zip(self.sources, self._columns, strict=True)):
             offset, blank = index * _SOURCE_ROWS, None
             for first_row, frame in source.frames(
@@ -182,6 +206,7 @@ class CountTable:
                     continue
                 piece, first = Piece(frame, source, first_row), offset + first_row
                 columns = checks.checked(piece, names, strict=self._strict)
+                columns.update((part, columns[part].cast(pl.String)) for part in self._mixed)
                 rows: range | pl.Series = range(first, first + frame.height)
                 if (empty := checks.empty_rows(piece, columns, names)) is not None:
                     if "position" not in columns and blank is None:
@@ -227,7 +252,7 @@ class CountTable:
 
     def _sort(self, disordered: int) -> None:
         """Replaces the sources with one in memory that is in order."""
-        self._strict, self._kept = True, None
+        self.check_strictly()
         limit = MAX_SORTED_ROWS if self._in_memory() is None else float("inf")
         frames, total = [], self.rows() or 0
         for columns, rows in self._frames() if total <= limit else ():

@@ -65,7 +65,7 @@ def _open_file(path: Path, label: str, find_table: TableFinder) -> Source:
 
 
 def _check_bgzip_end(path: Path) -> None:
-    """A bgzip file that is cut between two blocks is still valid gzip; only its end marker tells."""
+    """A bgzip file cut between two blocks is still valid gzip; only its end marker tells."""
     with path.open("rb") as file:
         if file.read(16)[10:] == _BGZIP_MARK:
             file.seek(-_BGZIP_END, os.SEEK_END)
@@ -79,6 +79,8 @@ def _frame(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.Series):
         return data.alias("count").to_frame()
     try:
+        if type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "reset_index"):
+            return _from_pandas(data)
         if isinstance(data, dict) or hasattr(data, "columns") or hasattr(data, "schema"):
             return pl.DataFrame(data, strict=False)
         if isinstance(data, np.ndarray) and data.dtype.names:
@@ -93,3 +95,19 @@ def _frame(data: Any) -> pl.DataFrame:
     raise InputError(
         f"expected a table, a path or a 1-D array of counts, not {type(data).__name__}{shape}"
     )
+
+
+def _from_pandas(data: Any) -> pl.DataFrame:
+    """A named index is a column like any other. A column of mixed objects is read as text."""
+    table = data if data.ndim == 2 else data.to_frame("count")
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    table = table.reset_index(levels) if levels else table
+    columns = []
+    for name, column in table.items():
+        if column.dtype == np.object_:
+            values = column.astype(str).astype(object).where(column.notna(), None).tolist()
+            columns.append(pl.Series(str(name), values, pl.String))
+        else:
+            dense = column.sparse.to_dense() if hasattr(column, "sparse") else column
+            columns.append(pl.Series(str(name), dense))
+    return pl.DataFrame(columns)

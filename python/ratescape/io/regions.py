@@ -33,8 +33,8 @@ class Regions:
     reverse: NDArray[np.bool_]
 
 
-def _is_header(fields: list[str]) -> bool:
-    return all(find_column(part, None, fields, "the header") for part in ("start", "end"))
+def _known_names(fields: list[str]) -> int:
+    return 2 * all(find_column(part, None, fields, "the header") for part in ("start", "end"))
 
 
 def _name_bed_columns(fields: list[str]) -> list[str] | None:
@@ -42,9 +42,11 @@ def _name_bed_columns(fields: list[str]) -> list[str] | None:
         return None
     while not fields[-1]:
         fields = fields[:-1]
-    return [*_BED, *(f"column_{index + 1}" for index in range(len(_BED), len(fields)))][
-        : len(fields)
-    ]
+    names = [*_BED, *(f"column_{index + 1}" for index in range(len(_BED), len(fields)))]
+    # Short files are often made with the strand last, and no score or name before it.
+    if len(fields) in (4, 5) and fields[-1] in ("+", "-"):
+        names[len(fields) - 1] = "strand"
+    return names[: len(fields)]
 
 
 def read_regions(data: Any, *, stranded: bool) -> Regions:
@@ -52,7 +54,7 @@ def read_regions(data: Any, *, stranded: bool) -> Regions:
     if isinstance(data, list | tuple):
         raise InputError("regions must be a table with the columns start and end, or a BED file")
     sources = open_sources(
-        data, lambda path, label: TextTable.find(path, label, _is_header, _name_bed_columns)
+        data, lambda path, label: TextTable.find(path, label, _known_names, _name_bed_columns)
     )
     names = sources[0].names
     if any(source.names != names for source in sources):

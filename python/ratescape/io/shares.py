@@ -139,6 +139,13 @@ class SharedTable:
             for future in futures:
                 future.cancel()
 
+    def following(self, index: int, reach: int) -> list[CountTable]:
+        """The shares after this one, as far as the one that holds the coordinate `reach`."""
+        later = itertools.takewhile(
+            lambda share: share.before.last < reach, self.shares[index + 1 :]
+        )
+        return [share.table for share in later]
+
     def _plan(self) -> list[Share]:
         for _ in range(2):
             parts = self.table.shares(lambda rows: min(max(rows // SHARES, FEWEST_ROWS), MOST_ROWS))
@@ -146,6 +153,7 @@ class SharedTable:
             with contextlib.suppress(DisorderError):
                 return self._join(parts, censuses)
             # A pass here sorts the table, or names the row.
+            self.table.check_strictly()
             self.table.feed(_Census, 0)
         raise InputError(f"{self.table.name} comes in another order each time that it is read")
 
@@ -155,7 +163,7 @@ class SharedTable:
         if len(censuses) < len(found):
             raise DisorderError(0)
         if "site_class" in table.parts:
-            seen = (pl.Series(census.labels) for census in censuses)
+            seen = (pl.Series(census.labels, strict=False) for census in censuses)
             table.labels = classes.find_labels(seen, table.parts["site_class"])
         positioned = "position" in table.parts or "start" in table.parts
         whole, rank, tail, shares = Sequences(), 0, None, []

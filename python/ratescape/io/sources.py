@@ -15,7 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from ratescape.errors import InputError
-from ratescape.io.text import SURPLUS, TextTable
+from ratescape.io.text import TextTable
 
 #: Rows in a frame that has to be converted: few enough to stay in the processor's cache.
 FRAME_ROWS = 1 << 19
@@ -44,7 +44,11 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def frames(self, columns: Sequence[str], rows: int) -> Iterator[tuple[int, pl.DataFrame]]:
-        """These columns in order, at most `rows` at a time, each frame with its first row's index."""
+        """These columns in order, at most `rows` at a time, each with its first row's index."""
+
+    @abc.abstractmethod
+    def dtype(self, column: str) -> pl.DataType:
+        """The type that a column has in the frames."""
 
     def counted(self) -> "Source":
         """The same, knowing its rows if it can be split."""
@@ -85,6 +89,9 @@ class TableSource(Source):
         else:
             yield from query.collect_batches(chunk_size=rows)
 
+    def dtype(self, column: str) -> pl.DataType:
+        return self.table.collect_schema()[column]
+
     def counted(self) -> Source:
         if self.rows is not None:
             return self
@@ -107,7 +114,10 @@ class TextSource(TableSource):
         return f"{self.label}, line {self.text.line_of(row)}"
 
     def _read(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
-        return super()._read([*columns, SURPLUS], rows)
+        return (self.text.fields(frame["line"], columns) for frame in super()._read(["line"], rows))
+
+    def dtype(self, column: str) -> pl.DataType:
+        return pl.String()
 
     def counted(self) -> Source:
         return self

@@ -1,4 +1,7 @@
-"""Delimited text: finding the table in a file, and reading its fields as strings."""
+"""Delimited text: finding the table in a file, and splitting its lines into fields.
+
+A row is always one line. A quote that could span lines would let a stray one swallow rows unseen.
+"""
 
 import csv
 import gzip
@@ -53,6 +56,20 @@ def _splits(line: str) -> list[tuple[str, list[str]]]:
     return [(separator, _split(line, separator)) for separator in found or "\t"]
 
 
+def _distinct(names: list[str]) -> list[str]:
+    """Padding makes repeats distinct, but leaves them to clash if they name a needed column."""
+    return [name + " " * names[:index].count(name) for index, name in enumerate(names)]
+
+
+def _head(path: Path, label: str) -> list[str]:
+    head = list(itertools.islice(_lines(path), _HEAD_LINES))
+    if head and "\0" in head[0]:
+        raise InputError(f"{label} is not UTF-8 text; save it as that, or name it by its format")
+    if any(line.startswith(("fixedStep", "variableStep")) for line in head):
+        raise InputError(f"{label} is a wiggle file; convert it to bedGraph or bigWig")
+    return head
+
+
 @dataclass(frozen=True)
 class TextTable:
     """Where a table starts in a file, and how its lines are split."""
@@ -68,30 +85,33 @@ class TextTable:
         cls,
         path: Path,
         label: str,
-        is_header: Callable[[list[str]], bool],
+        known_names: Callable[[list[str]], int],
         name_columns: Callable[[list[str]], list[str] | None],
     ) -> "TextTable":
         """Looks past titles and comments for a header, or a first row that needs none.
 
-        `name_columns` gives names to the fields of a row, or None if they are no row of data.
+        `known_names` counts the columns that some fields name, or gives 0 if a needed one is
+        absent. `name_columns` gives names to the fields of a row, or None if they are no row of
+        data.
         """
-        head = list(itertools.islice(_lines(path), _HEAD_LINES))
+        head = _head(path, label)
         header: TextTable | None = None
         rows = 0
         for number, line in enumerate(head):
-            headers = (split for split in _splits(line.lstrip("#")) if is_header(split[1]))
-            # A title may name a column too, so a header stands only once two rows have borne it
-            # out.
+            headers = (split for split in _splits(line.lstrip("#")) if known_names(split[1]))
+            # A title may name a column too, so a header stands only once two rows bear it out.
             if (found := next(headers, None)) and not (rows and _NO_DATA.match(line)):
                 if header is not None and line == head[header.skipped - 1]:
                     return header
                 header, rows = cls(path, found[0], _distinct(found[1]), number + 1), 0
             elif _NO_DATA.match(line):
                 continue
+            elif header is not None and header._has_row_names(head, line):
+                return replace(header, names=["\0row names", *header.names])
             elif header is not None and header._fits(line):
                 if (rows := rows + 1) == 2:
                     return header
-            elif header is None or header._may_be_title(head):
+            elif header is None or (known_names(header.names) == 1 and header._may_be_title(head)):
                 separator, fields = _splits(line)[0]
                 if not rows and (names := name_columns(fields)):
                     return cls(path, separator, names, number)._with_lines_above(head)
@@ -106,10 +126,16 @@ class TextTable:
     def _may_be_title(self, head: list[str]) -> bool:
         return self.separator == " " or len(self.names) == 1 or head[self.skipped - 1][0] == "#"
 
-    def _fits(self, line: str) -> bool:
+    def _has_row_names(self, head: list[str], line: str) -> bool:
+        """R starts each row with a quoted name, and gives that column none in the header."""
         fields = _split(line, self.separator)
+        quoted = head[self.skipped - 1].startswith('"') and line.startswith('"')
+        return quoted and len(fields) == len(self.names) + 1 and fields[-1] != ""
+
+    def _fits(self, line: str) -> bool:
         if len(self.names) == 1:
             return is_number(line.strip().strip('"'))
+        fields = _split(line, self.separator)
         aligned = "\t" not in line and len(fields) == len(self.names)
         return any(map(is_number, fields)) and (aligned or self.separator != " ")
 
@@ -117,53 +143,73 @@ class TextTable:
         """Lines of the same shape above a table are no title: they are bad rows, or its header."""
         table = self
         for number in reversed(range(self.skipped)):
-            if _NO_DATA.match(head[number]):
+            separator, fields = _splits(head[number].lstrip("#"))[0]
+            alike = (separator, len(fields)) == (self.separator, len(self.names))
+            numeric = any(map(is_number, fields))
+            prose = separator == " " or len(fields) == 1
+            if _NO_DATA.match(head[number]) and (prose or numeric or not alike):
                 continue
-            separator, fields = _splits(head[number])[0]
-            if (separator, len(fields)) != (self.separator, len(self.names)):
+            if not alike:
                 break
-            if not any(map(is_number, fields)):
+            if not numeric:
                 return replace(self, names=_distinct(fields), skipped=number + 1)
             table = replace(self, skipped=number)
         return table
 
     def scan(self) -> pl.LazyFrame:
-        """Every line but comments, as a row of strings. An empty line is a row of nulls."""
-        names = [*self.names, SURPLUS]
-        aligned = self.separator == " "
-        fields = pl.scan_csv(
+        """The lines of the table, as the column `line`."""
+        return pl.scan_csv(
             self.path,
             has_header=False,
-            separator="\x1f" if aligned else self.separator,
-            quote_char=None if aligned else '"',
-            schema=dict.fromkeys(["line"] if aligned else names, pl.String),
+            separator="\x1f",
+            quote_char=None,
+            schema={"line": pl.String},
             skip_lines=self.skipped,
-            comment_prefix="# ",
             eol_char="\r" if next(_lines(self.path, ends=True)).endswith("\r") else "\n",
             encoding="utf8-lossy",
-            truncate_ragged_lines=True,
-            missing_columns="insert",
             raise_if_empty=False,
             glob=False,
         )
-        first = pl.first()
-        comment = first.str.starts_with("#") & ~first.str.contains(f"^{_FORMULA_ERROR}")
-        fields = fields.filter(~comment.fill_null(False))
-        if not aligned:
-            return fields
-        words = fields.select(pl.col("line").str.extract_all(r'"[^"]*"|\S+'))
-        return words.select(
-            pl.col("line").list.get(index, null_on_oob=True).str.strip_chars('"').alias(name)
-            for index, name in enumerate(names)
-        )
+
+    def fields(self, lines: pl.Series, columns: list[str]) -> pl.DataFrame:
+        """These columns and the surplus, as strings, for each line that is no comment."""
+        if (comments := lines.str.starts_with("#")).any():
+            lines = lines.filter(
+                ~(comments & ~lines.str.contains(f"^{_FORMULA_ERROR}")).fill_null(False)
+            )
+        line, count = pl.lit(lines), len(self.names)
+        indices = {name: self.names.index(name) for name in columns}
+        quoted = lines.str.contains('"', literal=True).any()
+        if self.separator == "\t" or not (quoted or self.separator == " "):
+            parts = lines.str.splitn(self.separator, count + 1).struct.unnest()
+            fields = {name: pl.nth(index) for name, index in indices.items()}
+            surplus = pl.nth(count).str.strip_chars(f"{self.separator} ")
+        else:
+            separator, quote = re.escape(self.separator), r'"(?:[^"]|"")*"'
+            if self.separator == " ":
+                words = line.str.extract_all(rf"{quote}|\S+")
+            else:
+                words = (self.separator + line).str.extract_all(
+                    rf"{separator}(?: *{quote})?[^{separator}]*"
+                )
+                words = words.list.eval(pl.element().str.slice(1))
+            parts = pl.select(words)
+            fields = {
+                name: pl.first().list.get(index, null_on_oob=True)
+                for name, index in indices.items()
+            }
+            surplus = pl.first().list.slice(count).list.join("").str.strip_chars('" ')
+        if quoted:
+            fields = {
+                name: field.str.replace(r'^ *"(.*)" *$', "$1").str.replace_all(
+                    '""', '"', literal=True
+                )
+                for name, field in fields.items()
+            }
+        return parts.select(**fields, **{SURPLUS: surplus})
 
     def line_of(self, row: int) -> int:
-        """The line, counted from 1, that a row of `scan` came from."""
+        """The line, counted from 1, that a row of `fields` came from."""
         numbered = itertools.islice(enumerate(_lines(self.path), 1), self.skipped, None)
         rows = (number for number, line in numbered if not _COMMENT.match(line))
         return next(itertools.islice(rows, row, None), self.skipped + row + 1)
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Padding makes repeats distinct, but leaves them to clash if they name a needed column."""
-    return [name + " " * names[:index].count(name) for index, name in enumerate(names)]

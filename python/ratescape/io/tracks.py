@@ -11,6 +11,7 @@ from ratescape.errors import InputError
 from ratescape.io import bigwig
 from ratescape.io.columns import find_column, listed
 from ratescape.io.output import opened, replacing, suffix_of
+from ratescape.io.sources import reading
 
 _BEDGRAPH = (".bedgraph", ".bdg", ".bg")
 TRACK_SUFFIXES = (*_BEDGRAPH, *(f"{suffix}.gz" for suffix in _BEDGRAPH), *bigwig.SUFFIXES)
@@ -21,7 +22,7 @@ _LONGEST = (1 << 32) - 1
 def placed(scan: pl.DataFrame, column: str) -> pl.DataFrame:
     """A scan's `chrom`, `start` and `end`, and one of its columns as `value`."""
     if not isinstance(scan, pl.DataFrame):
-        raise InputError(f"expected the table that scan returns, not {type(scan).__name__}")
+        raise InputError(f"expected the Polars table that scan returns, not {type(scan).__name__}")
     chrom, start, end = (
         find_column(part, None, scan.columns, "the scan") for part in ("chrom", "start", "end")
     )
@@ -37,12 +38,32 @@ def placed(scan: pl.DataFrame, column: str) -> pl.DataFrame:
     )
 
 
+def read_sizes(path: Path) -> dict[str, int]:
+    """From a chrom.sizes file or a FASTA index."""
+    with reading(str(path)):
+        lines = [line.split() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    for number, fields in enumerate(lines, 1):
+        if fields and not (len(fields) > 1 and fields[1].isdecimal()):
+            raise InputError(f"{path}, line {number}: expected a chromosome's name and length")
+    return {fields[0]: int(fields[1]) for fields in lines if fields}
+
+
+def only_name(chrom_sizes: Mapping[str, int] | None) -> str:
+    """The name for a sequence that has none."""
+    if chrom_sizes is None or len(chrom_sizes) != 1:
+        raise InputError(
+            "a track needs chromosome names: give the counts a column 'chrom', "
+            "or give chrom_sizes with the one sequence's name and length"
+        )
+    return next(iter(chrom_sizes))
+
+
 def write_track(
     scan: pl.DataFrame,
     path: str | os.PathLike[str],
     *,
     column: str = "relative_rate",
-    chrom_sizes: Mapping[str, int] | None = None,
+    chrom_sizes: Mapping[str, int] | str | os.PathLike[str] | None = None,
 ) -> None:
     """Writes one column of a scan as a bedGraph or bigWig track, whole or not at all.
 
@@ -59,8 +80,9 @@ def write_track(
     column
         The values of the track.
     chrom_sizes
-        The length of each chromosome, at which rows are cut off. By default a chromosome ends with
-        its last row.
+        The length of each chromosome, at which rows are cut off: a mapping, or a file of names and
+        lengths. By default a chromosome ends with its last row. A single entry also names the
+        sequence of counts that had no `chrom`.
 
     Examples
     --------
@@ -74,8 +96,10 @@ def write_track(
     """
     path = Path(path)
     suffix, rows = suffix_of(path, TRACK_SUFFIXES), placed(scan, column)
+    if isinstance(chrom_sizes, str | os.PathLike):
+        chrom_sizes = read_sizes(Path(chrom_sizes))
     if rows["chrom"].has_nulls():
-        raise InputError("a track needs chromosome names: give the counts a column 'chrom'")
+        rows = rows.with_columns(pl.col("chrom").fill_null(only_name(chrom_sizes)))
     sizes = dict(rows.group_by("chrom").agg(pl.max("end")).rows())
     for name in sizes:
         if len(name.split()) != 1 or not name.isprintable():
@@ -114,7 +138,10 @@ def write_track(
 def _flattened(rows: pl.DataFrame) -> pl.DataFrame:
     """One chromosome's sorted intervals, cut so that none overlaps another."""
     starts, ends = rows["start"].to_numpy(), rows["end"].to_numpy()
-    if (ends[1:] >= ends[:-1]).all():
+    steps, growth = np.diff(starts), np.diff(ends)
+    # Sliding windows share an end only where the chromosome cuts them off.
+    cut_off = (len(rows) > 2) & (ends[1:] == ends[-1]) & (steps == steps.min(initial=1 << 62))
+    if ((steps > 0) & (growth >= 0) & ((growth > 0) | cut_off)).all():
         middles = (starts[1:] + ends[:-1]) // 2
         starts = np.append(starts[0], np.maximum(starts[1:], middles))
         ends = np.append(np.minimum(ends[:-1], middles), ends[-1])

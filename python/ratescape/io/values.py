@@ -35,7 +35,7 @@ class Piece:
     def refuse_surplus(self) -> None:
         """Raises for a line of a text file that has more fields than its header."""
         if SURPLUS in self.frame.columns and (extra := self.frame[SURPLUS]).count():
-            filled = (extra.str.strip_chars() != "").arg_true()
+            filled = (extra != "").arg_true()
             if len(filled):
                 place = self.source.place(self.first_row + filled[0])
                 raise InputError(
@@ -65,7 +65,7 @@ class Piece:
             parsed = text.cast(kind, strict=False)
             if parsed.null_count() == text.null_count():
                 return parsed.fill_nan(None) if kind == pl.Float64 else parsed
-        text = text.str.strip_chars().str.strip_chars('"')
+        text = text.str.strip_chars()
         self.refuse(
             column,
             text.str.contains(r"^[1-9]\d{0,2}(,\d{3})+$"),
@@ -80,6 +80,10 @@ class Piece:
     ) -> pl.Series:
         """The column as integers. Integers that need no conversion may be left unchecked."""
         values = self.numbers(column, expected)
+        if self.frame[column].dtype == pl.Float32 and most > 1 << 24:
+            self.refuse(
+                column, values >= 1 << 24, "a number small enough for Float32 to hold exactly"
+            )
         ready = values.dtype in BORROWED
         if values.null_count() == len(values):
             return values.cast(pl.Int64)
@@ -101,9 +105,7 @@ class Piece:
         if values.dtype.is_nested() or values.dtype == pl.Object:
             self.fail(column, 0, f"names or numbers (the column's type is {values.dtype})")
         if values.dtype.is_float():
-            values = values.fill_nan(None)
-            whole = values.cast(pl.Int64, strict=False)
-            return whole if whole.eq_missing(values).all() else values
+            return values.fill_nan(None)
         if not isinstance(self.source, TextSource):
             return values
         values = values.str.strip_chars()

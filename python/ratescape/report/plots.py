@@ -40,7 +40,8 @@ def correlogram(
     else:
         ax.plot(lags, curve, color=ORANGE, label="fitted process")
         ax.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
-    ax.set(xlim=(0.3, rows.height + 0.7), ylim=(-0.03, 1.03))
+    top = np.nanmax([*upper, *estimate, *curve, 0]) or 1
+    ax.set(xlim=(0.3, rows.height + 0.7), ylim=(-0.03 * top, 1.03 * top))
     ax.set(xlabel="Distance between sites (lag)", ylabel=r"Correlation of rates, $\rho$")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return ax

@@ -31,8 +31,9 @@ def named_status(rows: pl.DataFrame) -> pl.Series:
 
 
 def check_names(leading: list[str], results: list[str]) -> None:
+    own = [*results, "sites", "q_correlation", "status"]
     for name in leading:
-        if name in (*results, "sites", "q_correlation", "status"):
+        if name in own:
             raise InputError(f"the column {name!r} has the name of one of a scan's own; rename it")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ratescape.errors import InputError
 from ratescape.inference import intervals
 from ratescape.inference.correlation import FAMILIES, p_value
 from ratescape.inference.fitting import Settings
@@ -56,6 +57,13 @@ class RowFormat:
     settings: Settings
     lags: int
     labels: Sequence[object]
+
+    def __post_init__(self) -> None:
+        for label in self.labels:
+            if self.numbers.count(f"mu_{label}") > 1:
+                raise InputError(
+                    f"the site class {label!r} would be named like the error of a mean; rename it"
+                )
 
     @property
     def family(self) -> str:
@@ -149,9 +157,9 @@ class RowFormat:
         if self.settings.variance == "truncated":
             solution = solution._replace(variability=fits.variability[:, 1])
             truncated = estimates(solution, guarded=False).variances()
-            usable = ~(truncated < 0).any(1)
-            variances = np.where(usable[:, None], truncated, variances)
-            degrees = np.where(usable, np.inf, degrees)
+            usable = ~np.any(truncated < 0, axis=1, keepdims=True)
+            variances = np.where(usable, truncated, variances)
+            degrees = np.where(np.ravel(usable), np.inf, degrees)
         se = np.sqrt(np.maximum(variances, 0))
         se[degrees == 0] = np.nan
         return found.values, se, degrees

@@ -120,11 +120,12 @@ class Scanner:
         return self._workers.results()
 
     def _count(self, batch: Batch) -> None:
-        if batch.exposures is not None and batch.classes is not None:
+        if batch.exposures is not None and (batch.codon or batch.classes is not None):
+            classes = batch.coordinates() % 3 if batch.classes is None else batch.classes
             for total, weights in zip(
                 self.totals, (None, batch.counts, batch.exposures), strict=True
             ):
-                total += np.bincount(batch.classes, weights, len(total))
+                total += np.bincount(classes, weights, len(total))
         else:
             exposure = batch.size if batch.exposures is None else batch.exposures.sum()
             self.totals[:, 0] += batch.size, batch.counts.sum(), exposure

@@ -55,6 +55,10 @@ class Plan(abc.ABC):
     ) -> tuple[pl.DataFrame, Integers | None]:
         """The leading columns of the result, and each row's key if there are others than `keys`."""
 
+    @abc.abstractmethod
+    def reach(self, last: int, sequences: Sequences) -> int:
+        """The highest coordinate in any span that starts before `last`."""
+
     def frames(self, keys: Integers) -> Integers | None:
         """For each span, the classes of its three codon positions, if it has a frame of its own."""
         return None
@@ -89,6 +93,9 @@ class Windows(Plan):
         starts = np.repeat(origins, numbers) + steps * self._step
         return spans.followed_by(Spans(starts, starts + self._window, starts))
 
+    def reach(self, last: int, sequences: Sequences) -> int:
+        return last + self._window
+
     def describe(self, keys: Integers, sequences: Sequences) -> tuple[pl.DataFrame, None]:
         indices, starts = np.divmod(keys, CHROMOSOME_SPAN)
         chroms = pl.Series([name[-1] for name in sequences.names], dtype=pl.String).gather(indices)
@@ -111,6 +118,12 @@ class Groups(Plan):
         closed = spans._replace(ends=np.minimum(spans.ends, starts[0]))
         return closed.followed_by(Spans(starts, np.append(starts[1:], ENDLESS), keys))
 
+    def reach(self, last: int, sequences: Sequences) -> int:
+        names, index = sequences.names, last // CHROMOSOME_SPAN
+        while index + 1 < len(names) and names[index + 1][:-1] == names[index][:-1]:
+            index += 1
+        return index * CHROMOSOME_SPAN + sequences.ends[index]
+
     def describe(self, keys: Integers, sequences: Sequences) -> tuple[pl.DataFrame, Integers]:
         openers = sequences.group_openers(range(len(sequences.names)))
         rows = [sequences.names[index][:-1] for index in openers]
@@ -129,8 +142,9 @@ class GivenRegions(Plan):
         grouped = rows.group_by("chrom", maintain_order=True).agg("row")
         self._rows = {name: each.to_numpy() for name, each in zip(*grouped, strict=True)}
         if not named and regions.chroms is not None and regions.chroms.n_unique() > 1:
+            chroms = regions.chroms.unique(maintain_order=True)
             raise InputError(
-                f"the regions lie on several chromosomes ({_some(regions.chroms.unique(maintain_order=True))}), "
+                f"the regions lie on several chromosomes ({_some(chroms)}), "
                 "but the counts have no column 'chrom'"
             )
 
@@ -149,6 +163,12 @@ class GivenRegions(Plan):
                     )
                 )
         return spans.followed_by(*more) if more else spans
+
+    def reach(self, last: int, sequences: Sequences) -> int:
+        index, position = divmod(last, CHROMOSOME_SPAN)
+        rows = self._rows.get(sequences.name(index)[-1] if self._named else None, [])
+        ends = self._regions.ends[rows][self._regions.starts[rows] < position]
+        return index * CHROMOSOME_SPAN + int(ends.max(initial=0))
 
     def _refuse_several(self) -> None:
         raise InputError(
