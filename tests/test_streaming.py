@@ -145,6 +145,7 @@ BED = "chr1\t10\t500\tfirst gene\t0\t+\nchr2\t0\t900\tsecond\t5\t-\n"
     [
         BED,
         "track name=genes\n# note\n" + BED.replace("\n", "\r\n\r\n"),
+        ("chrom\tstart\tend\tname\tscore\tstrand\n" + BED).replace("\n", "\t\n"),
         BED.replace(" ", "_").replace("\t", " "),
         "#chrom\tchromStart\tchromEnd\tname\tscore\tstrand\n" + BED,
         "My genes\nChr;Start;End;Gene;Score;Strand\n" + BED.replace("\t", ";"),

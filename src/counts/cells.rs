@@ -312,7 +312,7 @@ fn at_lag(
     cells
 }
 
-fn sort(alphabet: &Alphabet, cells: &mut Vec<Cell>) {
+fn sort(alphabet: &Alphabet, cells: &mut [Cell]) {
     // With many strata, dealing the cells out by their leading fields leaves little to sort.
     let strata = alphabet.strata().len();
     let pile = |cell: &Cell| (cell.group() >> 48) as usize * strata + cell.strata()[0] as usize;
@@ -326,7 +326,8 @@ fn sort(alphabet: &Alphabet, cells: &mut Vec<Cell>) {
     for cells in &mut next {
         start += std::mem::replace(cells, start);
     }
-    for cell in cells.clone() {
+    let unsorted = cells.to_vec();
+    for cell in unsorted {
         cells[next[pile(&cell)] as usize] = cell;
         next[pile(&cell)] += 1;
     }

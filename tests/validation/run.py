@@ -26,7 +26,9 @@ def checks():
         if len(rho) > 2:
             yield f"Coverage, {name}: mean over lags", sum(rho) / len(rho), least, 0.98
         for lag, share in enumerate(rho if len(rho) <= 2 else [], 1):
-            yield f"Coverage, {name}: rho_{lag}", share, least, 0.98
+            # No estimate can overshoot a truth that lies next to its bound.
+            most = 1 if setting[0].correlation(lag) >= 0.95 else 0.98
+            yield f"Coverage, {name}: rho_{lag}", share, least, most
     for reach in (0, 2, 5):
         yield f"`reach` is the true {reach}", claims.reach_found(reach, 1000), 0.78, 1
     for name, process in (("like ND5", claims.ND5_LIKE), ("independent", rs.Independent(1.26))):

@@ -71,6 +71,9 @@ def read_regions(data: Any, *, stranded: bool) -> Regions:
     table = pl.concat(frames) if frames else pl.DataFrame()
     if table.is_empty():
         raise InputError(f"{where} has no regions in it")
+    # A separator at the end of each line leaves a column with no name and nothing in it.
+    unnamed = [name for name in names if not name.strip() and (table[name].cast(str) == "").all()]
+    table = table.drop(unnamed)
     return Regions(
         table,
         None if chrom is None else table[chrom].cast(pl.String),
