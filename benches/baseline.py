@@ -61,9 +61,11 @@ def fit(counts: ArrayLike, lags: int) -> tuple[Array, Array, float]:
     width = max(4, -(-sites // 1024))
     blocks = -(-sites // width)
     rows = (np.arange(sites) // width * size + values) * size
-    tables = np.empty((lags, blocks, size * size))
+    tables, cells = np.empty((lags, blocks, size * size)), np.empty_like(rows)
     for lag in range(1, lags + 1):
-        tables[lag - 1].flat = np.bincount(rows[:-lag] + values[lag:], minlength=tables[0].size)
+        np.add(rows[:-lag], values[lag:], out=cells[:-lag])
+        found = np.bincount(cells[:-lag], minlength=tables[0].size)
+        tables[lag - 1] = found.reshape(blocks, -1)
     shares = tables.sum(axis=1) / sites
     law = PairLaw(size)
 
