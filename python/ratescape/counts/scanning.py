@@ -138,13 +138,10 @@ def scan(
     """
     settings = Settings(lags, correlation, variance, confidence_level)
     compute = options.compute(threads)
-    keys = (
-        []
-        if by is None
-        else [by]
-        if isinstance(by, str) or not isinstance(by, Sequence)
-        else list(by)
-    )
+    if isinstance(by, Sequence) and not isinstance(by, str):
+        keys = list(by)
+    else:
+        keys = [] if by is None else [by]
     if (window is not None) + (regions is not None) + bool(keys) != 1:
         raise InputError("a scan needs exactly one of window, regions and by")
     if step is not None and window is None:

@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ratescape import _core
-
-Vector = NDArray[np.float64]
+from ratescape.inference.sandwich import Array
 
 #: A search is done when no parameter is further than this from the optimum, in units of the step
 #: that would lose half a unit of log-likelihood.
@@ -18,7 +16,7 @@ _SEARCHES = 3
 
 
 class Optimum(NamedTuple):
-    parameters: Vector
+    parameters: Array
     value: float
     converged: bool
 
@@ -36,7 +34,7 @@ def maximise_family(model: _core.CountModel, family: str, free: Optimum) -> Opti
     return Optimum(np.array(best[0]), *best[1:])
 
 
-def climb(model: _core.CountModel, family: str, start: Vector) -> Optimum:
+def climb(model: _core.CountModel, family: str, start: Array) -> Optimum:
     """The local optimum above `start`. A start with xi = 0 is one already.
 
     L-BFGS-B finds it, and a step of Newton's method then gives the digits that a search by
@@ -55,8 +53,8 @@ def climb(model: _core.CountModel, family: str, start: Vector) -> Optimum:
 
 
 def _search(
-    model: _core.CountModel, family: str, start: Vector, tolerance: float
-) -> tuple[Vector, float]:
+    model: _core.CountModel, family: str, start: Array, tolerance: float
+) -> tuple[Array, float]:
     """One run of L-BFGS-B: where it stops, and the steepest slope left.
 
     It works in ln xi, because at xi = 0 the correlations have no gradient and a search would stay.
@@ -75,12 +73,12 @@ def _search(
     unit = np.maximum(curvature, 1e-2) ** -0.5
     least, most = (lower - origin) / unit, (upper - origin) / unit
 
-    def parameters(steps: Vector) -> Vector:
-        moved: Vector = np.minimum(np.maximum(origin + unit * steps, lower), upper)
+    def parameters(steps: Array) -> Array:
+        moved: Array = np.minimum(np.maximum(origin + unit * steps, lower), upper)
         moved[xi] = np.exp(moved[xi])
         return moved
 
-    def loss(steps: Vector) -> tuple[float, Vector]:
+    def loss(steps: Array) -> tuple[float, Array]:
         moved = parameters(steps)
         value, gradient = model.evaluate(family, moved)
         gradient[xi] *= moved[xi]
