@@ -60,6 +60,7 @@ def features(pattern):
             runs = [measured(name, factor) for factor in (1, 10)[: 1 + WORKLOADS[name][2]]]
         except subprocess.CalledProcessError as error:
             print(f"| {name} | not run: {error.stderr.splitlines()[-1]} |", flush=True)
+            missed = True
             continue
         sizes, (peer, theirs) = [cost for cost, _ in runs], runs[0][1]
         cells = [

@@ -3,15 +3,17 @@
 //! A [`Tabulator`] gives the likelihood of each distinct column at each rate, and everything else
 //! reads that table. The gamma's mean and variance are fitted first ([`fit_margins`]). A
 //! [`PairPass`] then sums what the pairs at each lag say of their correlation, which leaves a
-//! [`ColumnModel`] of a fixed size. A [`Smoother`] gives the rate of each site.
+//! [`ColumnModel`] of a fixed size. A [`Smoother`] gives the rate of each site, and a
+//! [`Shape`] says whether the rates follow another law.
 
 mod bins;
+mod chebyshev;
 mod law;
 mod margins;
 mod model;
 mod pairs;
-mod profile;
 mod regions;
+mod shape;
 mod smoother;
 mod table;
 mod windows;
@@ -24,11 +26,13 @@ pub use model::ColumnModel;
 pub use pairs::PairPass;
 pub(crate) use regions::{LEAST_SPREAD, Windows};
 pub use regions::{Region, rate_regions};
+pub use shape::Shape;
 pub use smoother::{SiteRates, Smoother};
 pub use table::Tabulator;
 pub(crate) use table::{TAPS, Table};
 
 use crate::phylo::Letters;
+use crate::slices::add;
 
 /// Observed sites of an alignment, in order.
 #[derive(Clone, Copy)]
@@ -58,11 +62,4 @@ impl Columns<'_> {
         }
         totals
     }
-}
-
-fn add(totals: &mut [f64], terms: &[f64]) {
-    totals
-        .iter_mut()
-        .zip(terms)
-        .for_each(|(total, term)| *total += term);
 }

@@ -25,7 +25,7 @@ impl Compute {
     /// Uses up to `threads` threads, or with 0 one for each core. They start when a job needs them.
     pub fn new(threads: usize, kernel: Kernel) -> Result<Self> {
         if !Kernel::available().contains(&kernel) {
-            return Err(Error::Option(format!(
+            return Err(Error::Invalid(format!(
                 "this processor cannot run the {} kernels",
                 kernel.name()
             )));
@@ -66,7 +66,8 @@ impl Compute {
 
     /// Runs a job on one of the pool's threads, from which its many short maps start sooner.
     pub(crate) fn enter<T: Send>(&self, job: impl FnOnce() -> T + Send) -> T {
-        match (self.threads > 1).then(|| pool(self.threads)).flatten() {
+        let outside = self.threads > 1 && rayon::current_thread_index().is_none();
+        match outside.then(|| pool(self.threads)).flatten() {
             Some(pool) => pool.install(job),
             None => job(),
         }
@@ -92,15 +93,17 @@ impl Compute {
             return items.into_iter().map(work).collect();
         }
         let items: Vec<I> = items.into_iter().collect();
-        match (items.len() > 1).then(|| pool(self.threads)).flatten() {
-            Some(pool) => {
-                pool.install(|| items.into_par_iter().with_max_len(1).map(work).collect())
-            }
-            None => items.into_iter().map(work).collect(),
+        if items.len() <= 1 {
+            return items.into_iter().map(work).collect();
         }
+        self.enter(|| match rayon::current_thread_index() {
+            Some(_) => items.into_par_iter().with_max_len(1).map(work).collect(),
+            None => items.into_iter().map(work).collect(),
+        })
     }
 }
 
+#[cfg(test)]
 impl Default for Compute {
     fn default() -> Self {
         Self {

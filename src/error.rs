@@ -12,9 +12,9 @@ pub enum Error {
     /// The table of distinct pairs would not fit in memory.
     #[error("the counts form over {0} distinct pairs; fit fewer lags, or fewer sites at a time")]
     TooManyPairs(usize),
-    /// An option is outside its range.
+    /// Any other input is not valid.
     #[error("{0}")]
-    Option(String),
+    Invalid(String),
     /// A file cannot be read, or breaks its format. The message names it.
     #[error("{0}")]
     File(String),

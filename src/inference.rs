@@ -1,6 +1,7 @@
-//! What a pairwise fit needs, whatever the evidence at each site.
+//! What does not depend on the evidence at each site: searches, the variability of scores, hidden
+//! chains and permutation tests.
 //!
-//! Parameters come in one order: the logarithm of each class's mean, xi, and then either the
+//! A pairwise fit's parameters come in one order: the logarithm of each class's mean, xi, and then either the
 //! correlation at each lag or the parameters of a [`Family`].
 
 mod arrow;
@@ -21,8 +22,8 @@ pub use arrow::{Arrow, Evaluation};
 pub use autocorrelation::Autocorrelation;
 pub(crate) use chain::{Chain, Observations, lines};
 pub use family::{Family, Moments};
-pub(crate) use lbfgs::{Slope, climb};
-pub use newton::{Optimum, maximise};
+pub(crate) use lbfgs::{Slope, lbfgs};
+pub use newton::{Optimum, newton};
 pub use objective::Objective;
 pub(crate) use permutation::{Exchangeable, Null};
 pub use series::{MOST_BLOCKS, ScoreSeries, block_width};

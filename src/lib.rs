@@ -1,8 +1,8 @@
 //! The kernels of ratescape: everything whose cost grows with the number of sites.
 //!
 //! - [`counts`] turns per-site counts into tables of pairs, and evaluates their likelihood.
-//! - [`inference`] holds what does not depend on the kind of evidence: parameters, correlation
-//!   families and the variability of scores.
+//! - [`inference`] holds what does not depend on the kind of evidence: searches, correlation
+//!   families, the variability of scores, hidden chains and permutation tests.
 //! - [`phylo`] holds the likelihood of an alignment on a tree, the search for trees, and parsimony.
 //! - [`profiles`] fits rates as sums of cosines or wavelets.
 //! - [`simulate`] draws correlated rates, counts and sequences.
@@ -24,6 +24,7 @@ pub mod profiles;
 #[cfg(feature = "python")]
 mod python;
 pub mod simulate;
+mod slices;
 
 pub use compute::Compute;
 pub use error::{Error, Result};

@@ -17,7 +17,6 @@ macro_rules! by_states {
 mod alphabet;
 mod bootstrap;
 mod curvature;
-mod errors;
 mod fit;
 mod gamma;
 mod hmm;
@@ -26,6 +25,7 @@ mod model;
 mod parsimony;
 mod patterns;
 mod pruning;
+mod sandwich;
 mod search;
 mod spectrum;
 #[cfg(test)]
@@ -36,7 +36,6 @@ mod tree;
 
 pub use alphabet::Alphabet;
 pub use bootstrap::{Bootstrap, Replicate};
-pub use errors::{information, variability};
 pub use fit::{TreeFit, fit};
 pub use gamma::gamma_rates;
 pub use hmm::{ChainFit, ChainKind, fit_chain};
@@ -44,6 +43,7 @@ pub use likelihood::Likelihood;
 pub use model::{Exchange, Frequencies, Gamma, Model, Process};
 pub use parsimony::count_substitutions;
 pub use patterns::{Letters, Patterns};
+pub use sandwich::{information, variability};
 pub use search::search;
 pub use spectrum::Spectrum;
 pub use text::copy_letters;

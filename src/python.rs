@@ -1,4 +1,4 @@
-//! The private extension module `ratescape._core`. It converts arguments and nothing more.
+//! The private extension module `ratescape._core`. It converts arguments, and calls the kernels.
 
 mod batch;
 mod columns;
@@ -7,6 +7,7 @@ mod maf;
 mod model;
 mod passes;
 mod phylo;
+mod pickling;
 mod profiles;
 mod simulate;
 mod windows;
@@ -123,7 +124,8 @@ mod _core {
     };
     #[pymodule_export]
     use super::phylo::{
-        PyPatterns, bootstrap, copy_letters, count_substitutions, gamma_rates, simulate_sequences,
+        PyPatterns, bootstrap, copy_letters, count_substitutions, gamma_rates, missing_letters,
+        simulate_sequences,
     };
     #[pymodule_export]
     use super::profiles::{PyBasis, PyCurves, replicate_regions, structure};

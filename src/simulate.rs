@@ -1,7 +1,7 @@
 //! Correlated gamma rates, and counts and sequences drawn from them.
 //!
 //! Each run of sites has a random stream of its own, so a seed gives the same draws on any number
-//! of threads, and a longer simulation starts with the shorter one.
+//! of threads, and a longer simulation of rates or counts starts with the shorter one.
 
 mod alias;
 mod counts;

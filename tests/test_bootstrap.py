@@ -101,3 +101,10 @@ def test_the_result_pickles_prints_and_plots(result):
 def test_bad_options(options, message):
     with pytest.raises(rs.InputError, match=message):
         paper(5, **options)
+
+
+def test_two_tips_give_their_distance():
+    found = rs.bootstrap(
+        "(a:0.1,b:0.2);", 5000, rs.Independent(0), model="JC", n_resamples=20, rng=1
+    )
+    np.testing.assert_allclose(found.lengths.sum(1), 0.3, rtol=0.15)

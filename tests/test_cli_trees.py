@@ -147,3 +147,11 @@ def test_many_genes_carry_on_past_a_bad_one(gene, capsys, tmp_path, command):
     assert "g4.fasta" in err
     assert main([command, "g1.fasta", "g2.fasta", "--tree", "t.nwk", "--model", "K80"]) == 0
     assert table(capsys.readouterr().out).equals(found.filter(status="ok"))
+
+
+def test_parsimony_takes_the_words_for_classes_and_no_unused_model(gene, run):
+    line = ["fit", "a.phy", "--tree", "t.nwk", "--parsimony", "--lags", 2]
+    assert run(*line, "--site-class", "none")[:2] == run(*line)[:2]
+    assert "mu_3" in run(*line, "--site-class", "Codon")[1]
+    status, _, error = run(*line, "--model", "HKY")
+    assert (status, "takes no --model" in error) == (2, True)

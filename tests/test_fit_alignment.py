@@ -247,3 +247,15 @@ def test_a_sequence_of_gaps_adds_nothing_to_mu():
     assert fit.mu == pytest.approx(
         rs.fit_alignment(sequences, TREE.pruned(sequences), model="JC", lags=1).mu, 1e-3
     )
+
+
+def test_regions_on_the_minus_strand_keep_their_frame_when_codons_are_found_unasked():
+    rates = np.resize([0.5, 0.1, 2.4], 1500)
+    alignment = rs.simulate_alignment(TREE, 1500, rates, model="JC", rng=1)
+    regions = pl.DataFrame({"start": [0], "end": [900], "strand": ["-"]})
+    found, asked = (
+        rs.scan_alignment(alignment, TREE, regions=regions, site_class=word, **KNOWN)
+        for word in ("auto", "Codon")
+    )
+    assert found.equals(asked)
+    assert found["mu_1"][0] > found["mu_3"][0]

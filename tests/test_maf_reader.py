@@ -54,12 +54,12 @@ def listed(batches):
 
 
 def rows(maf):
-    letters = np.hstack([batch.letters for batch in maf.columns()])
+    letters = np.hstack([batch.letters for batch in maf.columns(1000)])
     return [row.tobytes().decode() for row in letters]
 
 
 def positions(maf):
-    return [position for _, position, _ in listed(maf.columns())]
+    return [position for _, position, _ in listed(maf.columns(1000))]
 
 
 def noted(maf, words):
@@ -92,10 +92,10 @@ def expected(blocks, species):
 def test_columns_are_numbered_by_the_reference(opened):
     maf = opened(PLAIN)
     assert (maf.species, maf.found, maf.reference) == (("hg18", "mm9", "rn4"),) * 2 + (0,)
-    assert (maf.chroms, maf.ends, maf.sizes, maf.sites) == (("chr6",), (22,), (100,), 6)
+    assert (maf.chroms, maf.last, maf.sites) == (("chr6",), ("chr6", 22), 6)
     assert (positions(maf), rows(maf)) == ([11, 12, 13, 14, 21, 22], PLAIN_ROWS)
     assert maf.notes == ("Left out 2 columns where hg18 has a gap.",)
-    [(_, places, letters)] = maf.columns()
+    [(_, places, letters)] = maf.columns(1000)
     assert (places.dtype, letters.dtype, letters.flags.c_contiguous) == (np.int64, np.uint8, True)
     assert rows(pickle.loads(pickle.dumps(maf))) == PLAIN_ROWS
 
@@ -307,12 +307,12 @@ def test_random_files_follow_the_rules(tmp_path, seed):
     order = sorted(columns, key=lambda place: (maf.chroms.index(place[0]), place[1]))
     stream = [(*place, columns[place]) for place in order]
     assert listed(maf.columns(size=rng.randint(1, 200))) == stream
-    assert (maf.sites, maf.ends) == (len(stream), tuple(dict(order).values()))
+    assert (maf.sites, maf.last) == (len(stream), order[-1])
     repeated = sum(count > 1 for count in depth.values())
     assert noted(maf, f"overlap at {repeated:,} position") == (repeated > 0)
 
     shares = pickle.loads(pickle.dumps(maf.shares(rng.randint(1, 300))))
-    pieces = [listed(share.columns()) for share in shares]
+    pieces = [listed(share.columns(1000)) for share in shares]
     assert list(itertools.chain(*pieces)) == stream
     for share, piece in zip(shares, pieces, strict=True):
         assert (share.sites, share.first, share.last) == (len(piece), piece[0][:2], piece[-1][:2])
@@ -330,7 +330,7 @@ def test_real_files_agree_with_biopython(external, name):
         for alignment in AlignIO.parse(path, "maf")
     ]
     columns, _ = expected(blocks, maf.species)
-    assert listed(maf.columns()) == [(*place, columns[place]) for place in sorted(columns)]
+    assert listed(maf.columns(1000)) == [(*place, columns[place]) for place in sorted(columns)]
 
 
 def test_only_plain_files_are_cut_into_shares(opened, tmp_path):

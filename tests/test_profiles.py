@@ -288,3 +288,13 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
         == 0
     )
     assert main(["profile", "a.fasta", "-o", "m.csv", "--path", "m.csv"]) == 2
+
+
+def test_terms_may_be_an_array():
+    assert fit(terms=np.array([1, 2])).log_likelihood == fit(terms=[1, 2]).log_likelihood
+
+
+def test_a_given_alpha_is_that_of_the_gamma_on_the_path():
+    path = rs.fit_profile(ALIGNMENT, TREE, model="Poisson+G4{0.1}", terms=1).path()
+    held = rs.fit_tree(ALIGNMENT, TREE, model="Poisson+G4{0.1}").log_likelihood
+    assert path.filter(model="gamma")["log_likelihood"][0] == pytest.approx(held, abs=1e-3)

@@ -20,7 +20,9 @@ def test_table(fit):
     assert table["estimate"].to_list() == [fit.mu, 1 / fit.alpha, *fit.rho]
     np.testing.assert_allclose(table["se"] ** 2, fit.cov.diagonal())
     assert np.linalg.eigvalsh(fit.cov).min() > -1e-12
-    assert (table["lower"] * table["upper"])[:2].to_list() == pytest.approx([fit.mu**2, fit.xi**2])
+    gamma = dataclasses.replace(fit, _shape=None).table()
+    assert (gamma["lower"] * gamma["upper"])[:2].to_list() == pytest.approx([fit.mu**2, fit.xi**2])
+    assert ((table["lower"] <= gamma["lower"]) & (table["upper"] >= gamma["upper"])).all()
     assert (table["lower"][2:].min(), table["upper"][2:].max()) == (0, 1)
 
 

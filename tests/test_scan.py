@@ -242,7 +242,7 @@ def test_planted_regions_rank_first():
             "'2', 'Un'.*'chr1', 'chr2'",
         ),
         (GENOME, {"regions": REGIONS.drop("chrom")}, "regions have no column 'chrom'"),
-        (GENOME["count"], {"regions": REGIONS}, "counts have no column 'chrom'"),
+        (GENOME["count"], {"regions": REGIONS}, "sites have no chromosomes"),
         (GENOME, {"regions": REGIONS.drop("end")}, "'start' and 'end'"),
         (GENOME, {"regions": REGIONS.head(0)}, "no regions"),
         (GENOME, {"regions": REGIONS.with_columns(end=99)}, "row 0 .*'end'"),

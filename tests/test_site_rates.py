@@ -176,3 +176,22 @@ def test_a_slower_region_holds_no_fast_stretch():
 
 def test_intervals_allow_for_invariant_sites():
     assert 0.93 < misfit.estimates("30% invariant sites", 3)[-1] < 0.99
+
+
+def test_letters_that_say_nothing_are_not_counted_as_sequences():
+    dna = {"a": "ACXA", "b": "ACGA", "c": "AGGn", "d": "AGC?"}
+    protein = {"a": "EL*U", "b": "ELFE", "c": "EIFE", "d": "EIPO"}
+    for alignment in (dna, protein):
+        longer = {name: letters + letters[0] * 20 for name, letters in alignment.items()}
+        assert rs.site_rates(longer, "((a,b),c,d);")["sequences"][:4].to_list() == [4, 4, 3, 2]
+
+
+def test_a_plot_shades_only_the_regions_of_its_chromosome():
+    counts = [1, 0, 2, 1] * 16 + [7, 5, 9, 6] * 4 + [1, 2, 0, 1] * 16
+    table = pl.DataFrame({"chrom": ["a"] * 144 + ["b"] * 144, "count": [1, 2, 0] * 48 + counts})
+    rates, regions = rs.site_rates(table), rs.rate_regions(table, rng=1)
+    labels = [
+        rs.plot_rates(rates.filter(chrom=name), regions).get_legend_handles_labels()[1]
+        for name in "ab"
+    ]
+    assert ["faster region" in each for each in labels] == [False, True]

@@ -3,6 +3,8 @@
 import inspect
 import warnings
 
+UNCONVERGED = "The optimiser stopped short of a maximum."
+
 
 class InputError(ValueError):
     """The data or an option is not valid. The message says where, and what was expected."""

@@ -45,7 +45,8 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def confidence(value: object) -> float:
+def confidence(value: object, default: float | None = None) -> float:
+    value = default if value is None else value
     if isinstance(value, numbers.Real) and 0 < float(value) < 1:
         return float(value)
     raise InputError(f"confidence_level must lie between 0 and 1, such as 0.95, not {value!r}")
@@ -68,3 +69,9 @@ def seed_from(rng: Rng) -> int:
     if isinstance(rng, np.random.Generator):
         return int(rng.integers(1 << 63))
     return whole_number("rng, unless a NumPy Generator or None,", rng, 0, (1 << 64) - 1)
+
+
+def class_word(site_class: object) -> str | None:
+    """Which of "auto", "codon" and "none" it is, in any letter case, if it is one."""
+    word = site_class.lower() if isinstance(site_class, str) else None
+    return word if word in ("auto", "codon", "none") else None

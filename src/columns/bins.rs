@@ -78,7 +78,13 @@ impl Bins {
         ln_means: &[f64],
     ) -> Result<Bands> {
         match evidence {
-            Sites::Counts(columns) => Ok(self.of_counts(columns, sites, ln_means)),
+            Sites::Counts(columns) => {
+                let means: Vec<f64> = ln_means.iter().map(|ln_mean| ln_mean.exp()).collect();
+                Ok(self.of_counts(sites.map(|site| {
+                    let mean = means[usize::from(columns.classes[site])];
+                    (columns.counts[site], mean * columns.exposures[site])
+                })))
+            }
             Sites::Columns(tabulator, columns) => {
                 let table = tabulator.tabulate(compute, columns.letters, sites.clone())?;
                 let curves = table.curves(sites, columns.classes, ln_means.len());
@@ -107,7 +113,8 @@ impl Bins {
         }
     }
 
-    fn of_counts(&self, columns: &Columns<'_>, sites: Range<usize>, ln_means: &[f64]) -> Bands {
+    /// From each site's count and mean.
+    pub fn of_counts(&self, sites: impl Iterator<Item = (u32, f64)>) -> Bands {
         let mut bands = Bands {
             spans: Vec::new(),
             values: Vec::new(),
@@ -117,36 +124,32 @@ impl Bins {
             FxHashMap::default(),
             Vec::from_iter(self.rates.iter().map(|rate| rate.ln())),
         );
-        let means: Vec<f64> = ln_means.iter().map(|ln_mean| ln_mean.exp()).collect();
-        for site in sites {
-            let mean = means[usize::from(columns.classes[site])] * columns.exposures[site];
-            let band = *seen
-                .entry((columns.counts[site], mean.to_bits()))
-                .or_insert_with(|| {
-                    let count = f64::from(columns.counts[site]);
-                    let value = |bin: usize| count * ln_rates[bin] - mean * self.rates[bin];
-                    let peak = self
-                        .edges
-                        .partition_point(|edge| edge * mean < count)
-                        .min(self.edges.len() - 1);
-                    let most = value(peak);
-                    // The prior can pull a rate from its peak toward 1, but not by this far.
-                    let faint = |bin: &usize| value(*bin) < most - NEGLIGIBLE;
-                    let first = (0..peak).rev().find(faint).unwrap_or(0) / LANES;
-                    let last = (peak..self.edges.len())
-                        .find(faint)
-                        .unwrap_or(self.edges.len() - 1)
-                        / LANES;
-                    let start = bands.values.len();
-                    let line = |vector: usize| {
-                        Line(std::array::from_fn(|lane| {
-                            libm::exp((value(vector * LANES + lane) - most).max(-200.0))
-                        }))
-                    };
-                    bands.values.extend((first..=last).map(line));
-                    bands.spans.push((first, start..bands.values.len()));
-                    bands.spans.len() as u32 - 1
-                });
+        for (count, mean) in sites {
+            let band = *seen.entry((count, mean.to_bits())).or_insert_with(|| {
+                let count = f64::from(count);
+                let value = |bin: usize| count * ln_rates[bin] - mean * self.rates[bin];
+                let peak = self
+                    .edges
+                    .partition_point(|edge| edge * mean < count)
+                    .min(self.edges.len() - 1);
+                let most = value(peak).max(value(peak.saturating_sub(1)));
+                // The prior can pull a rate from its peak toward 1, but not by this far.
+                let faint = |bin: &usize| value(*bin) < most - NEGLIGIBLE;
+                let first = (0..peak).rev().find(faint).unwrap_or(0) / LANES;
+                let last = (peak..self.edges.len())
+                    .find(faint)
+                    .unwrap_or(self.edges.len() - 1)
+                    / LANES;
+                let start = bands.values.len();
+                let line = |vector: usize| {
+                    Line(std::array::from_fn(|lane| {
+                        libm::exp((value(vector * LANES + lane) - most).max(-200.0))
+                    }))
+                };
+                bands.values.extend((first..=last).map(line));
+                bands.spans.push((first, start..bands.values.len()));
+                bands.spans.len() as u32 - 1
+            });
             bands.of_site.push(band);
         }
         bands

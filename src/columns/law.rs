@@ -6,8 +6,8 @@
 
 use nalgebra::DMatrix;
 
-use super::add;
 use super::table::{Stencil, Tabulator};
+use crate::slices::add;
 
 /// A smaller xi cannot be told from the error of interpolation, and is taken as 0.
 pub(super) const LEAST_XI: f64 = 1e-3;
@@ -15,7 +15,7 @@ pub(super) const MOST_XI: f64 = 100.0;
 /// Rates whose density is this many logarithms below the highest are left out.
 const NEGLIGIBLE: f64 = 22.0;
 /// Rates with so few substitutions expected are taken together.
-const STILL: f64 = 0.003;
+pub(super) const STILL: f64 = 0.003;
 
 /// A map from even steps to relative rates.
 #[derive(Clone, Copy)]

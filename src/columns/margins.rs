@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::law::{LEAST_XI, Law, MOST_XI, Nodes};
 use super::table::{Curves, Tabulator};
-use super::{Columns, STRETCH, add};
+use super::{Columns, STRETCH};
 use crate::inference::{Arrow, Optimum};
 use crate::simd::{Line, Simd};
+use crate::slices::add;
 use crate::{Compute, Result};
 
 /// The logarithm of the mean of a class with no substitutions.

@@ -4,14 +4,14 @@
 //! it owes to the margins' scores makes those two stages one problem with a block-diagonal J, which
 //! the search and the sandwich of the counts can take as it is.
 
-use super::add;
+use super::chebyshev::{NODES, Profile, summit, weights};
 use super::margins::SILENT;
 use super::pairs::{NUDGE, PairSums};
-use super::profile::{NODES, Profile, apply, summit, weights};
 use crate::Compute;
 use crate::inference::{
     Arrow, Autocorrelation, Evaluation, Moments, Objective, ScoreSeries, Variability,
 };
+use crate::slices::{add, inner};
 
 /// A lag's information is at least this share of what its pairs would give at rho = 0.
 const LEAST_INFORMATION: f64 = 0.2;
@@ -102,7 +102,7 @@ impl ColumnModel {
             let [_, slope, _] = weights(rho);
             let scale = sums.pairs[0][lag + 1] / sums.pairs[1][lag + 1].max(1.0) / NUDGE;
             let [mean, xi] = [1, 2]
-                .map(|index| (apply(&slope, &nudged[0]) - apply(&slope, &nudged[index])) * scale);
+                .map(|index| (inner(&slope, &nudged[0]) - inner(&slope, &nudged[index])) * scale);
             // Each class has its share of the dependence on their common mean.
             let mut cross: Vec<f64> = (0..head)
                 .map(|class| mean * self.corner.get(class, class) / of_means.max(1e-300))
@@ -118,7 +118,7 @@ impl ColumnModel {
         let complete = |scores: &mut [f64]| {
             let (margins, pairs) = scores.split_at_mut(head);
             for (score, (_, owed)) in pairs.iter_mut().zip(&lags) {
-                *score -= owed.iter().zip(&*margins).map(|(a, b)| a * b).sum::<f64>();
+                *score -= inner(owed, margins);
             }
         };
 
@@ -129,7 +129,7 @@ impl ColumnModel {
                 .zip(&row[..head])
                 .for_each(|(score, own)| *score = self.partners * own);
             for (lag, (slope, _)) in lags.iter().enumerate() {
-                scores[head + lag] = apply(slope, &row[head + lag * NODES..]);
+                scores[head + lag] = inner(slope, &row[head + lag * NODES..]);
             }
             complete(scores);
             scores[size] = row[sums.series.parameters()];
@@ -222,7 +222,7 @@ impl Objective for ColumnModel {
             sums.over_pairs[0]
         };
         for (lag, (profile, &rho)) in self.profiles.iter().zip(&parameters[head..]).enumerate() {
-            let [value, slope, bend] = weights(rho).map(|weights| apply(&weights, profile));
+            let [value, slope, bend] = weights(rho).map(|weights| inner(&weights, profile));
             (
                 found.by_lag[lag],
                 found.gradient[head + lag],
@@ -248,7 +248,7 @@ impl Objective for ColumnModel {
             let reach = expected.sqrt().recip().clamp(0.005, 0.49);
             let middle = rho.clamp(reach, 0.995 - reach);
             let [low, high] =
-                [-reach, reach].map(|away| apply(&weights(middle + away)[1], profile));
+                [-reach, reach].map(|away| inner(&weights(middle + away)[1], profile));
             *curvature = ((low - high) / (2.0 * reach)).max(LEAST_INFORMATION * expected);
         }
         information

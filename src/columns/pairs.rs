@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::chebyshev::{CORRELATIONS, NODES, Profile};
 use super::law::Law;
 use super::margins::{MarginSums, SILENT, nodes, summands, terms};
-use super::profile::{CORRELATIONS, NODES, Profile};
 use super::table::{Curves, Tabulator};
-use super::{Columns, STRETCH, add};
+use super::{Columns, STRETCH};
 use crate::inference::{ScoreSeries, block_width};
 use crate::simd::{LANES, Line, Simd};
+use crate::slices::add;
 use crate::{Compute, Result};
 
 /// No pair counts as less likely than this times its likelihood under independence. Far below it,

@@ -264,7 +264,8 @@ impl Smoother {
         })
     }
 
-    /// The sites on either side of a stretch that bear on it. The slowest chain forgets in these.
+    /// The sites on either side of a stretch that are read with it. The slowest chain keeps 5% of
+    /// its memory over so many that say nothing, and none to speak of over real ones.
     pub const MARGIN: usize = 1024;
 
     /// The rates of the `wanted` sites, given those around them too.

@@ -6,7 +6,7 @@ use super::margins::{maximise, stretches};
 use super::pairs::{Pairing, Stretch};
 use super::{ColumnModel, Columns, PairPass, STRETCH, Tabulator};
 use crate::inference::{Objective, WindowFits, WindowModel};
-use crate::{Compute, Error, Result};
+use crate::{Compute, Result};
 
 impl WindowModel {
     /// Fits each range of columns.
@@ -17,12 +17,7 @@ impl WindowModel {
         columns: &Columns<'_>,
         windows: &[Range<usize>],
     ) -> Result<WindowFits> {
-        if windows
-            .iter()
-            .any(|window| window.start > window.end || window.end > columns.positions.len())
-        {
-            return Err(Error::Rows("a window outside it"));
-        }
+        Self::check(windows, columns.positions.len())?;
         // Windows that touch share a table, for as long as that stays small.
         let mut tasks: Vec<(Range<usize>, Range<usize>)> = Vec::new();
         for (index, window) in windows.iter().enumerate() {

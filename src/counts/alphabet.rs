@@ -173,7 +173,7 @@ impl Alphabet {
         }
         while survey.levels.len() as u64 * (survey.largest_count + 1) >= u64::from(u32::MAX) {
             if survey.dropped_bits >= COARSEST_ROUNDING {
-                return Err(Error::Option(
+                return Err(Error::Invalid(
                     "there are too many site classes and exposures for counts this large".into(),
                 ));
             }

@@ -1,7 +1,7 @@
 //! The test for no correlation, from standardised counts.
 
 use super::Likelihood;
-use crate::inference::Autocorrelation;
+use crate::inference::{Autocorrelation, Objective};
 use crate::simd::LANES;
 
 impl Likelihood {

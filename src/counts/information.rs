@@ -5,7 +5,7 @@ use super::cells::{Bundle, Row};
 use super::likelihood::{Point, Summand, Terms};
 use super::pmf::Coupling;
 use super::series::Series;
-use crate::inference::Arrow;
+use crate::inference::{Arrow, Objective};
 use crate::simd::{LANES, Simd};
 
 /// The probability that the expectation leaves out of each margin. Below a mean of 1 it shrinks

@@ -10,7 +10,7 @@ use super::pmf::{Coupling, RHO, Totals, XI};
 use super::rising::{Rising, ln_factorial, ln_rising};
 use super::series::{Series, Slopes};
 use crate::Compute;
-use crate::inference::{Evaluation, Moments};
+use crate::inference::{Evaluation, Moments, Objective};
 use crate::simd::{LANES, Simd};
 
 /// Sums over the members of all pairs that are in one class.
@@ -30,7 +30,7 @@ pub struct Likelihood {
     pub(super) classes: Vec<ClassTotals>,
     /// Each count above 1, rising, with the number of times that it is a member of a pair.
     margins: Vec<(u32, f64)>,
-    constant: f64,
+    pub(super) constant: f64,
     pub(super) moments: OnceLock<Moments>,
 }
 
@@ -271,43 +271,20 @@ impl Likelihood {
         }
     }
 
-    /// The number of parameters before the correlations: a mean for each class, and xi.
-    pub fn head(&self) -> usize {
-        self.classes.len() + 1
-    }
-
     /// The longest lag.
     pub fn lags(&self) -> usize {
         self.cells.lags()
     }
 
-    /// The number of observed sites.
-    pub fn sites(&self) -> u64 {
-        self.cells.pairs[0] as u64
-    }
-
-    /// The number of pairs at each lag.
-    pub fn pairs(&self) -> &[f64] {
-        &self.cells.pairs[1..]
-    }
-
-    /// For each class, its number of sites, their total count and their total exposure.
-    pub fn class_totals(&self) -> Vec<[f64; 3]> {
-        let mut totals = vec![[0.0; 3]; self.classes.len()];
-        for site in &self.cells.sites {
+    /// For each distinct site: its count, its mean at these parameters, and how often it occurs.
+    pub fn distinct_sites(&self, parameters: &[f64]) -> Vec<(u32, f64, f64)> {
+        let means = self.point(parameters, 0).means;
+        let sites = self.cells.sites.iter().map(|site| {
             let stratum = self.cells.alphabet.strata()[site.strata()[0] as usize];
-            let terms = [1.0, f64::from(site.counts()[0]), stratum.exposure];
-            for (total, term) in totals[usize::from(stratum.class)].iter_mut().zip(terms) {
-                *total += site.weight * term;
-            }
-        }
-        totals
-    }
-
-    /// Roughly the rounding error of the objective, below which no search can see a gain.
-    pub fn resolution(&self) -> f64 {
-        let counts: f64 = self.classes.iter().map(|class| class.count).sum();
-        f64::EPSILON * (self.cells.pairs.iter().sum::<f64>() + counts + self.constant.abs())
+            let mean = means[usize::from(stratum.class)] * stratum.exposure;
+            (site.counts()[0], mean, site.weight)
+        });
+        sites.collect()
     }
 
     /// `largest_count` is the largest that the point must serve beyond those observed.

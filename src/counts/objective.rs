@@ -3,13 +3,10 @@
 use super::Likelihood;
 use crate::inference::{Arrow, Autocorrelation, Evaluation, Moments, Objective};
 use crate::simd::LANES;
+use crate::slices::add;
 
 impl Likelihood {
     /// The Poisson fit, and the first two derivatives of the objective there.
-    pub fn moments(&self) -> &Moments {
-        self.moments.get_or_init(|| self.find_moments())
-    }
-
     fn find_moments(&self) -> Moments {
         let means: Vec<f64> = self
             .classes
@@ -55,27 +52,37 @@ impl Likelihood {
 
 impl Objective for Likelihood {
     fn sites(&self) -> u64 {
-        self.sites()
+        self.cells.pairs[0] as u64
     }
 
     fn pairs(&self) -> &[f64] {
-        self.pairs()
+        &self.cells.pairs[1..]
     }
 
     fn head(&self) -> usize {
-        self.head()
+        self.classes.len() + 1
     }
 
     fn class_totals(&self) -> Vec<[f64; 3]> {
-        self.class_totals()
+        let mut totals = vec![[0.0; 3]; self.classes.len()];
+        for site in &self.cells.sites {
+            let stratum = self.cells.alphabet.strata()[site.strata()[0] as usize];
+            let terms = [1.0, f64::from(site.counts()[0]), stratum.exposure];
+            add(
+                &mut totals[usize::from(stratum.class)],
+                &terms.map(|term| site.weight * term),
+            );
+        }
+        totals
     }
 
     fn resolution(&self) -> f64 {
-        self.resolution()
+        let counts: f64 = self.classes.iter().map(|class| class.count).sum();
+        f64::EPSILON * (self.cells.pairs.iter().sum::<f64>() + counts + self.constant.abs())
     }
 
     fn moments(&self) -> &Moments {
-        self.moments()
+        self.moments.get_or_init(|| self.find_moments())
     }
 
     fn evaluate(&self, parameters: &[f64], curvature: bool) -> Evaluation {

@@ -154,7 +154,7 @@ impl PairCounter {
         expected: Option<u64>,
     ) -> Result<Self> {
         if lags > MAX_LAGS {
-            return Err(Error::Option(format!("lags must be at most {MAX_LAGS}")));
+            return Err(Error::Invalid(format!("lags must be at most {MAX_LAGS}")));
         }
         let width = expected.map_or(TABLE_WIDTH, block_width);
         let tabulate =

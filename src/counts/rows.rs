@@ -67,6 +67,7 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     /// Consecutive sites of one class.
+    #[cfg(test)]
     pub fn plain(counts: Counts<'a>) -> Self {
         Self {
             counts,

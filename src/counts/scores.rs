@@ -16,7 +16,7 @@ use super::pairs::{BlockTables, Shelf, TABLE_WIDTH, dense_limit};
 use super::rows::aligned;
 use super::tape::{Tape, rows_per_tape};
 use super::{Likelihood, Rows};
-use crate::inference::{ScoreSeries, Truncated, Variability, block_width};
+use crate::inference::{Objective, ScoreSeries, Truncated, Variability, block_width};
 use crate::simd::Simd;
 use crate::{Compute, Error, Result};
 
@@ -158,7 +158,7 @@ impl ScoreCollector {
     /// The estimate of K.
     pub fn finish(mut self) -> Result<Variability> {
         if self.sites != self.expected {
-            return Err(Error::Option(format!(
+            return Err(Error::Invalid(format!(
                 "the input changed during the fit: it had {} observed sites, and then {}",
                 self.expected, self.sites
             )));

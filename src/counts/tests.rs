@@ -8,7 +8,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::inference::Family;
+use crate::inference::{Family, Objective};
 use crate::simd::LANES;
 use crate::simd::tests::every_kernel;
 use crate::{Compute, Kernel};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Alphabet, ExposureSurvey, PairCounter, Rows, ScoreCollector};
 use crate::inference::{Objective, Optimum, WindowFits, WindowModel};
-use crate::{Compute, Error, Result};
+use crate::{Compute, Result};
 
 /// About the sites in one thread's task.
 const TASK_SITES: usize = 1 << 14;
@@ -23,12 +23,7 @@ impl WindowModel {
         windows: &[Range<usize>],
     ) -> Result<WindowFits> {
         rows.check()?;
-        if windows
-            .iter()
-            .any(|window| window.start > window.end || window.end > rows.len())
-        {
-            return Err(Error::Rows("a window outside it"));
-        }
+        Self::check(windows, rows.len())?;
         let sites: usize = windows.iter().map(Range::len).sum();
         let per_task = (TASK_SITES * windows.len() / sites.max(1)).clamp(1, 64);
         let serial = compute.serial();

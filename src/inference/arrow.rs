@@ -1,5 +1,7 @@
 //! The derivatives of a pairwise objective.
 
+use crate::slices::{add, inner};
+
 /// A symmetric matrix that is diagonal beyond its first rows and columns: no pair has two lags.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Arrow {
@@ -51,7 +53,7 @@ impl Arrow {
     /// The quadratic form of a vector.
     pub fn along(&self, vector: &[f64]) -> f64 {
         let (head, tail) = vector.split_at(self.head);
-        let with_head = |row: &[f64]| row.iter().zip(head).map(|(a, x)| a * x).sum::<f64>();
+        let with_head = |row: &[f64]| inner(row, head);
         let corner = self
             .corner
             .chunks_exact(self.head)
@@ -120,8 +122,7 @@ impl Arrow {
             };
         }
         for ((edge, &pivot), row) in tail() {
-            let known: f64 = edge.iter().zip(&solution).map(|(a, x)| a * x).sum();
-            solution[row] = (solution[row] - known) / pivot;
+            solution[row] = (solution[row] - inner(edge, &solution)) / pivot;
         }
         Some(solution)
     }
@@ -159,10 +160,7 @@ impl Evaluation {
             (&mut self.curvature.edge, &other.curvature.edge),
             (&mut self.curvature.diagonal, &other.curvature.diagonal),
         ] {
-            totals
-                .iter_mut()
-                .zip(more)
-                .for_each(|(total, more)| *total += more);
+            add(totals, more);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use super::Optimum;
 use crate::Result;
+use crate::slices::inner;
 
 const MEMORY: usize = 20;
 const MOST_STEPS: usize = 2000;
@@ -24,12 +25,8 @@ pub(crate) struct Slope {
     pub reach: Vec<[f64; 2]>,
 }
 
-fn dot(first: &[f64], second: &[f64]) -> f64 {
-    first.iter().zip(second).map(|(a, b)| a * b).sum()
-}
-
 /// Climbs from `start` until a step promises less than `tolerance`.
-pub(crate) fn climb(
+pub(crate) fn lbfgs(
     mut objective: impl FnMut(&[f64]) -> Result<Slope>,
     start: &[f64],
     bounds: &[[f64; 2]],
@@ -45,7 +42,7 @@ pub(crate) fn climb(
         let moves = |i: usize| point[i] != bounds[i][usize::from(here.gradient[i] > 0.0)];
         let free: Vec<f64> = (0..point.len()).map(|i| f64::from(moves(i))).collect();
         let step = direction(&here, &free, &history);
-        let promise = 0.5 * dot(&step, &here.gradient) + here.hidden_gain;
+        let promise = 0.5 * inner(&step, &here.gradient) + here.hidden_gain;
         let resolution = 1e-13 * here.value.abs();
         converged = promise < tolerance.max(resolution);
         if converged {
@@ -66,7 +63,7 @@ pub(crate) fn climb(
                 break;
             }
             // The top of the parabola through both values, with the slope here.
-            let rise = share * dot(&step, &here.gradient);
+            let rise = share * inner(&step, &here.gradient);
             share *= (0.5 * rise / (rise + here.value - there.value)).max(0.1);
         }
         match better {
@@ -113,7 +110,7 @@ fn direction(here: &Slope, free: &[f64], history: &VecDeque<[Vec<f64>; 2]>) -> V
         }
         // A step over which the objective was not concave says nothing of its summit.
         if bend > 1e-8 * expected {
-            let weight = dot(taken, &step) / bend;
+            let weight = inner(taken, &step) / bend;
             add(&mut step, -weight, fall);
             used.push((taken, fall, bend, weight));
         }
@@ -122,7 +119,7 @@ fn direction(here: &Slope, free: &[f64], history: &VecDeque<[Vec<f64>; 2]>) -> V
         .zip(&here.curvature)
         .for_each(|(step, curvature)| *step /= curvature);
     for (taken, fall, bend, weight) in used.into_iter().rev() {
-        let times = weight - dot(fall, &step) / bend;
+        let times = weight - inner(fall, &step) / bend;
         add(&mut step, times, taken);
     }
     step

@@ -23,7 +23,7 @@ pub struct Optimum {
 
 /// Climbs from `start` within `bounds`. The parameter at index `xi` is xi, and those before it are
 /// logarithms of means. `resolution` is the rounding error of the objective.
-pub fn maximise(
+pub fn newton(
     objective: impl Fn(&[f64]) -> Evaluation,
     start: Vec<f64>,
     [mut lower, mut upper]: [Vec<f64>; 2],

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use super::{Arrow, Autocorrelation, Evaluation, Family, Moments, Optimum, maximise};
+use super::{Arrow, Autocorrelation, Evaluation, Family, Moments, Optimum, newton};
 
 /// A composite log-likelihood in the logarithm of each class's mean, xi, and each lag's rho.
 pub trait Objective: Sync {
@@ -98,7 +98,7 @@ impl dyn Objective + '_ {
     pub fn climb(&self, family: Family, start: Vec<f64>) -> Optimum {
         let bounds = family.bounds(&start, self.head());
         let objective = |at: &[f64]| self.evaluate_family(family, at, true);
-        maximise(objective, start, bounds, self.head() - 1, self.resolution())
+        newton(objective, start, bounds, self.head() - 1, self.resolution())
     }
 
     /// The best optimum of a family, by Newton's method. A `rough` version of this likelihood that

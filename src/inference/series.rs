@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::simd::LANES;
+use crate::slices::add;
 
 /// The most blocks that a sequence is cut into.
 pub const MOST_BLOCKS: u64 = 512;
@@ -69,10 +70,7 @@ impl ScoreSeries {
     pub(crate) fn centre(&mut self) {
         let (parameters, mut totals) = (self.parameters, vec![0.0; self.stride]);
         for row in self.rows() {
-            totals
-                .iter_mut()
-                .zip(row)
-                .for_each(|(total, score)| *total += score);
+            add(&mut totals, row);
         }
         for row in self.rows_mut() {
             let share = row[parameters] / totals[parameters];
@@ -92,9 +90,7 @@ impl ScoreSeries {
         let start = (other.first - self.first) as usize * self.stride;
         self.values
             .resize(self.values.len().max(start + other.values.len()), 0.0);
-        for (total, more) in self.values[start..].iter_mut().zip(&other.values) {
-            *total += more;
-        }
+        add(&mut self.values[start..], &other.values);
     }
 
     /// Removes the blocks before `end`, and returns their rows.

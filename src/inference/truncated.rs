@@ -4,6 +4,7 @@ use super::variability::add_products;
 use super::{ScoreSeries, Variability};
 use crate::Compute;
 use crate::simd::Simd;
+use crate::slices::add;
 
 /// Takes the scores of single sites in order, and holds only the last 2B of them.
 pub(crate) struct Truncated {
@@ -36,10 +37,7 @@ impl Truncated {
             dispatch!(compute, products(rows, before, self.parameters, stride))
         });
         for part in parts {
-            self.half
-                .iter_mut()
-                .zip(part)
-                .for_each(|(total, more)| *total += more);
+            add(&mut self.half, &part);
         }
         self.recent.drain(..rows.len());
     }
@@ -60,10 +58,7 @@ impl Truncated {
 fn products<V: Simd>(rows: &[f64], before: usize, parameters: usize, stride: usize) -> Vec<f64> {
     let mut window = vec![0.0; stride];
     for row in rows[..before].chunks_exact(stride) {
-        window
-            .iter_mut()
-            .zip(row)
-            .for_each(|(sum, score)| *sum += score);
+        add(&mut window, row);
     }
     let mut partners = vec![0.0; rows.len() - before];
     let moves = rows[before..]

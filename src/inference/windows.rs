@@ -1,7 +1,9 @@
 //! The fits of many windows, laid out for Python to take in one piece.
 
+use std::ops::Range;
+
 use super::{Family, Objective, Optimum, Variability};
-use crate::Result;
+use crate::{Error, Result};
 
 /// What is fitted in each window.
 #[derive(Debug, Clone, Copy)]
@@ -89,6 +91,17 @@ impl WindowModel {
             size * size,
             size * size * (1 + usize::from(self.truncated)),
         ]
+    }
+
+    /// Checks that the windows lie within a batch of so many sites.
+    pub(crate) fn check(windows: &[Range<usize>], sites: usize) -> Result<()> {
+        match windows
+            .iter()
+            .all(|window| window.start <= window.end && window.end <= sites)
+        {
+            true => Ok(()),
+            false => Err(Error::Rows("a window outside it")),
+        }
     }
 
     /// Room for so many windows.

@@ -93,16 +93,9 @@ impl Index {
         (&self.chroms[self.chroms.len() - 1].name, end)
     }
 
-    /// Each chromosome, with its number of columns and its last position.
-    pub fn chroms(&self) -> impl Iterator<Item = (&Chrom, u64, u64)> {
-        let chrom = |stretch: &Stretch| self.spans[stretch.spans.start].chrom;
-        let groups = self
-            .stretches
-            .chunk_by(move |one, next| chrom(one) == chrom(next));
-        self.chroms.iter().zip(groups).map(|(chrom, group)| {
-            let sites = group.iter().map(|stretch| stretch.coverage.sites).sum();
-            (chrom, sites, group[group.len() - 1].coverage.end)
-        })
+    /// In the order of the stream.
+    pub fn chroms(&self) -> &[Chrom] {
+        &self.chroms
     }
 
     /// Consecutive pieces of about so many columns. No gzipped file is in two of them.

@@ -73,7 +73,8 @@ impl Bootstrap<'_> {
                 None,
             )
         };
-        if !self.searched {
+        // Three tips have one topology, and the two branches of two tips one split.
+        if !self.searched || tips <= 3 {
             let fitted = fit(compute, &patterns(&text)?, self.tree, self.refit, false)?;
             return Ok(Replicate {
                 lengths: fitted.tree.lengths,

@@ -6,7 +6,7 @@
 use super::likelihood::{Likelihood, Neighbourhood, Scores, steps_for};
 use super::model::Coordinate;
 use super::{LONGEST, Model, Patterns, SHORTEST, Tree};
-use crate::inference::{Slope, climb};
+use crate::inference::{Slope, lbfgs};
 use crate::{Compute, Result};
 
 /// The gain in log-likelihood below which a fit stops.
@@ -146,7 +146,7 @@ pub(super) fn climb_tree(
         bounds.push(coordinate.bounds);
     }
 
-    let (mut best, mut vanishing) = (f64::NEG_INFINITY, Vec::new());
+    let (mut best, mut vanishing) = (f64::NEG_INFINITY, vec![false; branches]);
     let objective = |point: &[f64]| {
         let lengths: Vec<f64> = point[..branches].iter().map(|root| root * root).collect();
         let moved = model.at(&point[own.clone()]);
@@ -167,7 +167,7 @@ pub(super) fn climb_tree(
             &[&moved.coordinates(), more].concat(),
         ))
     };
-    let optimum = climb(objective, &start, &bounds, tolerance)?;
+    let optimum = lbfgs(objective, &start, &bounds, tolerance)?;
 
     let mut fitted = TreeFit {
         tree: tree.clone(),

@@ -210,7 +210,7 @@ impl Likelihood<'_> {
 pub(super) fn steps_for(patterns: &Patterns, tree: &Tree) -> Result<Vec<Step>> {
     match tree.tips() == patterns.tips && patterns.sites() > 0 {
         true => Ok(tree.steps()),
-        false => Err(Error::Option(
+        false => Err(Error::Invalid(
             "the alignment needs a site, and a sequence for each tip".into(),
         )),
     }

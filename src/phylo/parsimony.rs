@@ -22,7 +22,7 @@ pub fn count_substitutions(
         || counts.len() != letters.sites()
         || exposures.len() != counts.len()
     {
-        return Err(Error::Option(
+        return Err(Error::Invalid(
             "the alignment needs a sequence for each tip".into(),
         ));
     }

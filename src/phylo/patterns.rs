@@ -63,7 +63,7 @@ impl Patterns {
         const TILE: usize = 256;
         let (tips, sites, table) = (letters.tips, range.len(), letters.alphabet.codes());
         if sites > u32::MAX as usize || rates.is_some_and(|rates| rates.len() != sites) {
-            return Err(Error::Option(
+            return Err(Error::Invalid(
                 "there must be one rate for each of at most 2^32 sites".into(),
             ));
         }

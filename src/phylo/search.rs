@@ -36,19 +36,21 @@ pub fn search(compute: &Compute, patterns: &Patterns, model: &Model) -> Result<(
     });
     let (seen, model) = (sample.as_ref().unwrap_or(patterns), model.counted(patterns));
     compute.enter(|| {
-        let found = climb(compute, seen, joining::bionj(compute, seen)?, &model)?;
-        let best = finish(compute, patterns, &found.tree, &found.model)?;
+        let (found, ended) = climb(compute, seen, joining::bionj(compute, seen)?, &model)?;
+        let mut best = finish(compute, patterns, &found.tree, &found.model)?;
+        best.converged &= ended;
         Ok((best, seen.sites()))
     })
 }
 
 /// Interchanges until they gain no more, then regrafts, with all parameters refitted in between.
+/// It also says whether the moves came to an end.
 fn climb(
     compute: &Compute,
     patterns: &Patterns,
     mut shape: Unrooted,
     model: &Model,
-) -> Result<TreeFit> {
+) -> Result<(TreeFit, bool)> {
     let mut model = model.clone();
     let mut settled = moves::Settled::new(shape.nodes());
     let mut rounds = 0;
@@ -57,7 +59,7 @@ fn climb(
         let fitted = refine(compute, patterns, &tree, &model, false, ROUGH)?;
         rounds += 1;
         if settled.everywhere(patterns.tips) || rounds > MOST_ROUNDS {
-            return Ok(fitted);
+            return Ok((fitted, rounds <= MOST_ROUNDS));
         }
         for (&edge, &length) in edges.iter().zip(&fitted.tree.lengths) {
             shape.set_length(edge, length);
@@ -72,7 +74,7 @@ fn climb(
             fitted.value,
         );
         if !climber.interchange()? && !climber.regraft()? {
-            return Ok(fitted);
+            return Ok((fitted, true));
         }
         model = fitted.model;
     }

@@ -39,7 +39,7 @@ impl Tree {
         });
         let sized = (2..=parents.len()).contains(&tips) && lengths.len() == parents.len();
         if !(ordered && sized && children[tips..].iter().all(|&count| count >= 2)) {
-            return Err(Error::Option(
+            return Err(Error::Invalid(
                 "the nodes do not form a tree of two or more tips".into(),
             ));
         }

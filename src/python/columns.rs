@@ -2,11 +2,10 @@
 
 use numpy::{IntoPyArray, PyReadonlyArray1 as Column, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
-use super::model::Vector;
-use super::passes::{Pickled, garbled};
+use super::model::{ShapeFields, Vector, shape_fields};
 use super::phylo::{Fitted, Numbers, PyPatterns, Shape, fitted, letters};
+use super::pickling::{Pickled, reduce, restore};
 use super::{PyCompute, interruptible};
 use crate::Error;
 use crate::columns::{self, Columns, Sites, Smoother, Tabulator};
@@ -60,13 +59,12 @@ macro_rules! portable {
         #[pymethods]
         impl $class {
             fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
-                let bytes = postcard::to_stdvec(&this.get().0).map_err(garbled)?;
-                Ok((this.get_type().getattr("restore")?, (PyBytes::new(this.py(), &bytes),)))
+                reduce(this, &this.get().0)
             }
 
             #[classmethod]
             fn restore(_class: &Bound<'_, pyo3::types::PyType>, bytes: &[u8]) -> PyResult<Self> {
-                postcard::from_bytes(bytes).map(Self).map_err(garbled)
+                restore(bytes).map(Self)
             }
 
             $($methods)*
@@ -87,6 +85,13 @@ portable! {
         let rows = batch.rows()?;
         let found = interruptible(py, compute, |compute| columns::fit_margins(compute, &self.0, &rows, classes))?;
         Ok((found.parameters, found.converged))
+    }
+
+    /// A law of rates that fits better than the gamma with these margins.
+    fn shape(&self, py: Python<'_>, compute: &PyCompute, batch: ColumnBatch<'_>, margins: Vec<f64>) -> PyResult<Option<ShapeFields>> {
+        let rows = batch.rows()?;
+        let job = |compute: &_| columns::Shape::of_columns(compute, &self.0, &rows, &margins);
+        Ok(interruptible(py, compute, job)?.map(shape_fields))
     }
 }
 

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
-use super::passes::{Pickled, garbled};
+use super::pickling::{Pickled, reduce, restore};
 use crate::Error;
 use crate::maf::{self, Columns, Index, Source, Watch};
 
@@ -101,17 +100,13 @@ impl From<Index> for MafIndex {
 
 #[pymethods]
 impl MafIndex {
-    #[new]
-    fn new(bytes: &[u8]) -> PyResult<Self> {
-        postcard::from_bytes(bytes).map(Self).map_err(garbled)
+    #[classmethod]
+    fn restore(_class: &Bound<'_, pyo3::types::PyType>, bytes: &[u8]) -> PyResult<Self> {
+        restore(bytes).map(Self)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Pickled<'py>> {
-        let bytes = postcard::to_stdvec(&self.0).map_err(garbled)?;
-        Ok((
-            py.get_type::<Self>().into_any(),
-            (PyBytes::new(py, &bytes),),
-        ))
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
+        reduce(this, &this.get().0)
     }
 
     #[getter]
@@ -129,12 +124,8 @@ impl MafIndex {
         self.0.last()
     }
 
-    /// The name, size, number of columns and last position of each.
-    fn chroms(&self) -> Vec<(&str, u64, u64, u64)> {
-        let chroms = self.0.chroms();
-        chroms
-            .map(|(chrom, sites, end)| (&*chrom.name, chrom.size, sites, end))
-            .collect()
+    fn chroms(&self) -> Vec<&str> {
+        self.0.chroms().iter().map(|chrom| &*chrom.name).collect()
     }
 
     fn shares(&self, sites: u64) -> Vec<Self> {

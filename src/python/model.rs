@@ -4,7 +4,8 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1 as
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::columns::ColumnModel;
+use super::PyCompute;
+use crate::columns::{ColumnModel, Shape};
 use crate::counts::{BlockTables, Likelihood, PairCounter};
 use crate::inference::{Family, Objective, Optimum, Variability};
 
@@ -18,6 +19,19 @@ fn square(py: Python<'_>, values: Vec<f64>) -> PyResult<Matrix<'_>> {
 
 pub(super) fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matrix<'_>, f64)> {
     Ok((square(py, found.matrix)?, found.degrees))
+}
+
+/// The fields of `ratescape.inference.shape.Shape`.
+pub(super) type ShapeFields = (f64, f64, f64, [f64; 2], [[f64; 2]; 2]);
+
+pub(super) fn shape_fields(found: Shape) -> ShapeFields {
+    (
+        found.gain,
+        found.lognormal,
+        found.invariant,
+        found.estimates,
+        found.variances,
+    )
 }
 
 impl FromPyObject<'_, '_> for Family {
@@ -200,6 +214,24 @@ impl PairModel {
         self.objective()
             .autocorrelation()
             .map(|found| (found.mean, found.z, found.skewness))
+    }
+
+    /// A law of rates that fits counts better than the gamma with these parameters.
+    fn shape(
+        &self,
+        py: Python<'_>,
+        compute: &PyCompute,
+        parameters: Vec<f64>,
+    ) -> Option<ShapeFields> {
+        let Evidence::Counts(likelihood, _) = &self.0 else {
+            return None;
+        };
+        let (sites, xi) = (
+            likelihood.distinct_sites(&parameters),
+            parameters[self.head() - 1],
+        );
+        py.detach(|| Shape::of_counts(&compute.0, &sites, xi))
+            .map(shape_fields)
     }
 
     /// The adaptive K and its degrees of freedom, if they need no second pass.

@@ -1,28 +1,19 @@
 //! What a pass over the sites accumulates. Each can be shared out, pickled to a worker, and merged.
-//!
-//! The bytes only travel between processes that run the same version; they are never stored.
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use super::PyCompute;
 use super::batch::Batch;
 use super::columns::{ColumnBatch, PyTabulator};
 use super::model::{Evidence, Matrix, PairModel, variability};
+use super::pickling::{Pickled, reduce, restore};
 use crate::Compute;
 use crate::columns::{ColumnModel, MarginPass, PairPass};
 use crate::counts::{Alphabet, ExposureSurvey, PairCounter, ScoreCollector};
 
-/// What rebuilds a pass, and its argument.
-pub(super) type Pickled<'py> = (Bound<'py, PyAny>, (Bound<'py, PyBytes>,));
-
 fn spent() -> PyErr {
     PyRuntimeError::new_err("this pass has been finished or merged")
-}
-
-pub(super) fn garbled(error: postcard::Error) -> PyErr {
-    PyRuntimeError::new_err(format!("cannot exchange work with a worker: {error}"))
 }
 
 /// A survey, with where it runs, so that it has the shape of the other passes.
@@ -66,13 +57,12 @@ macro_rules! pass {
             }
 
             fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Pickled<'py>> {
-                let bytes = postcard::to_stdvec(&this.borrow().0).map_err(garbled)?;
-                Ok((this.get_type().getattr("restore")?, (PyBytes::new(this.py(), &bytes),)))
+                reduce(this, &this.borrow().0)
             }
 
             #[classmethod]
             fn restore(_class: &Bound<'_, pyo3::types::PyType>, bytes: &[u8]) -> PyResult<Self> {
-                postcard::from_bytes(bytes).map(Self).map_err(garbled)
+                restore(bytes).map(Self)
             }
 
             $($methods)*

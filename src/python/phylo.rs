@@ -200,11 +200,16 @@ impl PyPatterns {
         model: Numbers,
     ) -> PyResult<(Matrix<'py>, f64)> {
         let (tree, model) = (tree.tree()?, model.model());
-        variability(
-            py,
-            py.detach(|| phylo::variability(&compute.0, &self.0, &tree, &model))?,
-        )
+        let job = |compute: &_| phylo::variability(compute, &self.0, &tree, &model);
+        variability(py, interruptible(py, compute, job)?)
     }
+}
+
+/// For each byte, whether it says nothing of the state.
+#[pyfunction]
+pub(super) fn missing_letters(protein: bool) -> [bool; 256] {
+    let alphabet = alphabet(protein);
+    alphabet.codes().map(|code| code == alphabet.missing())
 }
 
 #[pyfunction]

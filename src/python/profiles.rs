@@ -8,6 +8,7 @@ use super::model::Vector;
 use super::phylo::{Numbers, Shape, letters};
 use super::{PyCompute, interruptible};
 use crate::profiles::{self, Basis, CAP, Curves, Function, Link};
+use crate::slices::inner;
 
 #[pyclass(name = "Basis", frozen)]
 pub(super) struct PyBasis(Basis, usize);
@@ -43,12 +44,7 @@ impl PyBasis {
     fn products<'py>(&self, py: Python<'py>, values: Vec<f64>) -> Vector<'py> {
         let product = |number: usize| {
             let function = self.0.function(self.1, number);
-            function
-                .values
-                .iter()
-                .zip(&values[function.start..])
-                .map(|(a, b)| a * b)
-                .sum()
+            inner(&function.values, &values[function.start..])
         };
         py.detach(|| (1..self.1).map(product).collect::<Vec<f64>>())
             .into_pyarray(py)

@@ -43,6 +43,6 @@ pub fn fill_counts(
     });
     let drawn: Option<()> = drawn.into_iter().collect();
     drawn.ok_or_else(|| {
-        Error::Option("mu times each rate must be a finite number, 0 or more".into())
+        Error::Invalid("mu times each rate must be a finite number, 0 or more".into())
     })
 }

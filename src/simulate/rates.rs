@@ -41,7 +41,7 @@ pub struct RateSimulator {
 
 fn gamma(shape: f64, scale: f64) -> Result<Gamma<f64>> {
     Gamma::new(shape, scale)
-        .map_err(|_| Error::Option(format!("no gamma has shape {shape} and scale {scale}")))
+        .map_err(|_| Error::Invalid(format!("no gamma has shape {shape} and scale {scale}")))
 }
 
 impl RateSimulator {

@@ -58,7 +58,7 @@ impl<'a> SequenceSimulator<'a> {
     /// Writes one sequence after another, with a site for each rate.
     pub fn fill(&self, compute: &Compute, seed: u64, rates: &[f64], text: &mut [u8]) -> Result<()> {
         if rates.is_empty() || text.len() != rates.len() * self.tree.tips() {
-            return Err(Error::Option(
+            return Err(Error::Invalid(
                 "an alignment needs a site, and room for each tip".into(),
             ));
         }

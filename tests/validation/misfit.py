@@ -14,7 +14,7 @@ KINDS = {
     "lognormal rates": (PAPER_MODEL, "HKY"),
     "30% invariant sites": (PAPER_MODEL, "HKY"),
     "HKY fitted as JC": (PAPER_MODEL, "JC"),
-    "mtREV fitted as LG": ("mtREV", None),
+    "mtREV, with no model given": ("mtREV", None),
     "a tree with two wrong clades": (PAPER_MODEL, "HKY"),
 }
 
@@ -77,6 +77,19 @@ def estimates(kind, replicates):
         of_sites = covered(rs.site_rates(*data, **options), rates / rates.mean())
         rows.append([*estimate / truth, *((lower <= truth) & (truth <= upper)), of_sites])
     return np.mean(rows, 0)
+
+
+def of_counts(kind, mu, replicates):
+    """The coverage of mu, xi and rho_1."""
+    covers = []
+    for rng in map(np.random.default_rng, range(replicates)):
+        rates, *truth = true_rates(kind, 0.7, rng)
+        table = rs.fit(rng.poisson(mu * rates), lags=5, threads=1).table()[:3]
+        covers.append(
+            (table["lower"].to_numpy() <= [mu, *truth])
+            & (table["upper"].to_numpy() >= [mu, *truth])
+        )
+    return np.mean(covers, 0)
 
 
 def flagged(kind, replicates):

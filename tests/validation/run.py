@@ -32,21 +32,27 @@ def of_papers():
 
 
 def of_misfits():
-    """Findings must hold their level. The estimates are those of the nearest gamma."""
+    """Findings must hold their level. Under other shapes, the estimates are those of the gamma."""
     for kind in misfit.KINDS:
         for what, share in zip(
             ("correlation", "any region"), misfit.false_findings(kind, 300), strict=True
         ):
             yield f"{kind}: nulls with {what}", share, 0, 0.08
-        *ratios, sites = misfit.estimates(kind, 60)
-        assumed = kind == "as assumed"
+        *ratios, sites = misfit.estimates(kind, 200)
         limits = {"mu": (0.8, 1.1), "xi": (0.6, 1.8), "rho_1": (0.75, 1.15)}
         for (name, limit), ratio, share in zip(limits.items(), ratios, ratios[3:], strict=False):
             yield f"{kind}: {name} over the truth", ratio, *limit
-            yield f"{kind}: coverage of {name}", share, *((0.88, 1) if assumed else (None, None))
+            asked = kind != "HKY fitted as JC"
+            yield f"{kind}: coverage of {name}", share, *((0.88, 1) if asked else (None, None))
         yield f"{kind}: coverage of site rates", sites, 0.92, 0.98
         flagged = {"as assumed": (0, 0.1), "30% invariant sites": (0.9, 1)}.get(kind, (None, None))
         yield f"{kind}: reports that say misfit", misfit.flagged(kind, 40), *flagged
+    for kind in list(misfit.KINDS)[:3]:
+        for mu in (0.44, 5, 300):
+            for name, share in zip(
+                ("mu", "xi", "rho_1"), misfit.of_counts(kind, mu, 500), strict=True
+            ):
+                yield f"{kind}, counts at mu {mu}: coverage of {name}", share, 0.88, 1
 
 
 def of_counts(baseline):

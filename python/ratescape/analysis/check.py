@@ -7,7 +7,7 @@ import polars as pl
 
 from ratescape import executors, options
 from ratescape.analysis.twins import Twins
-from ratescape.inference.sandwich import Array
+from ratescape.arrays import Array
 from ratescape.phylo.lengths import shape, with_weights
 from ratescape.phylo.parsimony import parsimony
 from ratescape.progress import Progress

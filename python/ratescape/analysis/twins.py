@@ -1,24 +1,24 @@
 """Alignments like the user's: the fitted tree and model, with its gaps and its classes' means."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ratescape import _core, executors, options
+from ratescape.arrays import Array
 from ratescape.columns.preparation import Prepared
-from ratescape.formats.letters import Letters
+from ratescape.formats.letters import Letters, missing_letters
 from ratescape.inference.result import Fit
-from ratescape.inference.sandwich import Array
 from ratescape.options import seed_from
 from ratescape.phylo.lengths import shape
-from ratescape.phylo.resampling import Bootstrap
-from ratescape.phylo.simulation import evolved, missing_letters
+from ratescape.phylo.resampling import Bootstrap, with_independent
+from ratescape.phylo.simulation import evolved
 from ratescape.phylo.tree import Tree
 from ratescape.progress import Progress
 from ratescape.simulate.draws import simulate_rates
-from ratescape.simulate.processes import Independent, RateProcess
+from ratescape.simulate.processes import RateProcess
 
 #: The replicates of a bootstrap that is not told how many. Between these, it refits about so many
 #: letters of DNA in all, an amino acid costing as much as several.
@@ -91,7 +91,4 @@ class Twins:
                 _named=(),
             )
 
-        result = run(self.fit.process, "Resampling")
-        if self.fit.process.correlation(1) == 0:
-            return result
-        return replace(result, _independent=run(Independent(self.fit.xi), "Independent rates"))
+        return with_independent(run, self.fit.process)

@@ -99,7 +99,10 @@ def _noted(result: rs.Fit) -> pl.DataFrame:
 
 
 def parsimony_counts(alignment: Any, tree: Any, phylogeny: Phylogeny, threads: int | None) -> Any:
-    if tree is None:
+    if tree is not None:
+        if phylogeny.model or phylogeny.fixed_lengths:
+            raise rs.InputError("--parsimony on a given tree takes no --model or --fixed-lengths")
+    else:
         if file_format(alignment) == "maf":
             raise rs.InputError("the parsimony counts of a MAF need --tree")
         tree = rs.fit_tree(alignment, **phylogeny.fitted(), threads=threads).tree

@@ -18,7 +18,7 @@ from ratescape.phylo.sources import file_format
 from ratescape.progress import Progress
 
 #: Gives the tables of one gene, from its data, its tree and the threads to use.
-Analysis = Callable[[Any, Any, int | None], list[pl.DataFrame]]
+Study = Callable[[Any, Any, int | None], list[pl.DataFrame]]
 
 
 class Inputs(NamedTuple):
@@ -55,7 +55,7 @@ class _Trees:
             files = [
                 each for each in files[0].iterdir() if each.name.lower().endswith(TREE_SUFFIXES)
             ]
-        self._paired = folder or (len(files) > 0 and not Path(argument or "").exists())
+        self._paired = folder or (len(files) > 0 and not Path(argument or "").expanduser().exists())
         self._shared = None if argument is None or self._paired else rs.read_tree(argument)
         self._by_stem: dict[str, list[Path]] = {}
         for file in files:
@@ -80,7 +80,7 @@ class _Trees:
 
 
 def each_gene(
-    genes: list[Path], tree: str | None, analysis: Analysis, tables: int, threads: int | None
+    genes: list[Path], tree: str | None, analysis: Study, tables: int, threads: int | None
 ) -> tuple[list[pl.DataFrame], int]:
     """The tables of all genes, with `source` and `status`, and the exit status.
 

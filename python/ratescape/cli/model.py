@@ -13,7 +13,7 @@ from ratescape.errors import InputError
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class SiteOptions:
     """What the sites are, and where to work on them.
 
     Parameters
@@ -49,7 +49,7 @@ class Columns:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Model(Columns):
+class Model(SiteOptions):
     """What to fit.
 
     Parameters

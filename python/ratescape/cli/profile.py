@@ -102,4 +102,4 @@ def profile(
     if path is not None:
         write_table(result.path(), path)
     if plot is not None:
-        save_plot(lambda ax: result.plot(ax, regions=mark), plot, width=10)
+        save_plot(lambda ax: result.plot(ax, regions=mark, band=band), plot, width=10)

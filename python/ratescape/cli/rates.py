@@ -8,7 +8,7 @@ import polars as pl
 
 import ratescape as rs
 from ratescape.cli.genes import Inputs, each_gene
-from ratescape.cli.model import Columns, cluster, site_classes
+from ratescape.cli.model import SiteOptions, cluster, site_classes
 from ratescape.cli.output import Output, check_outputs, emit, save_plot
 from ratescape.cli.sites import Phylogeny
 from ratescape.columns.preparation import Request
@@ -23,7 +23,7 @@ def rates(
     *files: str,
     independent: bool = False,
     phylogeny: Phylogeny = Phylogeny(),  # noqa: B008
-    options: Columns = Columns(),  # noqa: B008
+    options: SiteOptions = SiteOptions(),  # noqa: B008
     level: float = 0.05,
     n_resamples: int = 999,
     seed: int | None = None,

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ratescape import _core
+from ratescape.arrays import Array
 from ratescape.formats.letters import Letters
-from ratescape.inference.sandwich import Array
 from ratescape.io.batches import Batch
 
 #: Sites stay in runs of this many in a sample, so that it shows how their rates are correlated.

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ratescape.arrays import Array
 from ratescape.errors import InputError
-from ratescape.inference.sandwich import Array
 from ratescape.io import classes
 from ratescape.io.batches import CHROMOSOME_SPAN, MAX_POSITION
 from ratescape.io.columns import columns_listed, find_column

@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 
 from ratescape import _core
+from ratescape.arrays import Array
 from ratescape.columns.arrays import ColumnPass
 from ratescape.columns.preparation import Prepared, Request, prepare
 from ratescape.errors import warn
 from ratescape.forks import fork_safe
 from ratescape.inference.fitting import Settings, fit_evidence
 from ratescape.inference.result import Fit
-from ratescape.inference.sandwich import Array
+from ratescape.inference.shape import Shape
 from ratescape.io.shares import SharedTable
 from ratescape.progress import Progress
 
@@ -69,6 +70,13 @@ class ColumnEvidence:
         found = model.variability(parameters)
         assert found is not None
         return found
+
+    def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
+        prepared = self.prepared
+        found = prepared.tabulator.shape(
+            prepared.compute, prepared.sample, parameters[: model.head]
+        )
+        return found and Shape(*found)
 
 
 @fork_safe

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from ratescape import _core, options
-from ratescape.errors import InputError, warn
+from ratescape.arrays import Array
+from ratescape.errors import UNCONVERGED, InputError, warn
 from ratescape.forks import fork_safe
 from ratescape.inference.intervals import critical_value
-from ratescape.inference.sandwich import Array, inverse_information
+from ratescape.inference.sandwich import inverse_information
 from ratescape.phylo.alignment import read_alignment
 from ratescape.phylo.branches import MAX_TIPS_WITH_ERRORS, observed_information
 from ratescape.phylo.fitting import fit_letters
@@ -26,7 +27,7 @@ _TITLES = {
     "yang": "Auto-discrete gamma (Yang)",
     "felsenstein-churchill": "Hidden Markov rates (Felsenstein & Churchill)",
 }
-MAX_CATEGORIES = 64
+MAX_STATES = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,8 +79,8 @@ class HmmFit(text.Reported):
         The rows are `mu` (the tree's length), `alpha`, `xi`, `rho`, and the substitution model's
         own. The error of a parameter that was given, or is at a bound, is null.
         """
-        level = self.confidence_level if confidence_level is None else confidence_level
-        critical, rows = float(critical_value(math.inf, options.confidence(level))), []
+        level = options.confidence(confidence_level, self.confidence_level)
+        critical, rows = float(critical_value(math.inf, level)), []
         for name, value, spread in self._rows:
             ends = np.minimum(critical * spread, 700) * np.array([-1, 1])
             if name == "rho":
@@ -143,7 +144,7 @@ def fit_hmm(
             raise InputError(f"categories is {categories!r}, but the model has {chosen.categories}")
         categories = chosen.categories
     chosen = replace(
-        chosen, categories=options.whole_number("categories", categories, 2, MAX_CATEGORIES)
+        chosen, categories=options.whole_number("categories", categories, 2, MAX_STATES)
     )
     letters = select_sites(alignment, mask, reference, first_position).letters
     bar = Progress()
@@ -167,7 +168,7 @@ def fit_hmm(
 
     notes, alpha = list(start.notes), numbers.alpha
     if not converged:
-        notes.append("The optimiser stopped short of a maximum.")
+        notes.append(UNCONVERGED)
     warn(*notes)
     if alpha > 1000 or fitted.length == 0:
         rho = spreads[-1] = math.nan

@@ -6,6 +6,7 @@ import os
 from concurrent.futures import Executor
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ratescape.io.batches import CHROMOSOME_SPAN, Batch
 from ratescape.messages import listed
 from ratescape.phylo.fitting import SATURATED, TreeFit, fit_letters
 from ratescape.phylo.lengths import shape, with_known_lengths, with_weights
-from ratescape.phylo.model import Model, model_for
+from ratescape.phylo.model import Model, model_for, read_model
 from ratescape.phylo.parsimony import parsimony
 from ratescape.phylo.selection import GAP, Sites
 from ratescape.phylo.sources import Source, open_alignment
@@ -32,6 +33,8 @@ from ratescape.progress import Progress
 SAMPLE_SITES = 1 << 16
 #: The categories of the gamma that they are fitted with, unless the model has its own.
 _CATEGORIES = 4
+#: The share of the log-likelihood that another matrix must gain to be worth a second fit.
+_FAR_BETTER = 0.01
 
 
 @dataclass(frozen=True)
@@ -114,15 +117,19 @@ def prepare(
     if chosen.categories == 1:
         # Under equal rates, long branches would come out short against the others.
         chosen = replace(chosen, categories=_CATEGORIES)
-    word = site_class.lower() if isinstance(site_class, str) else None
+    word = options.class_word(site_class)
     classes = _classes(source, site_class, word, frame or first_position)
 
     sampler = _sample(source, progress)
     coordinates, letters = sampler.arrays()
     progress.begin("Fitting the tree")
     notes = [*source.notes]
-    fit = functools.partial(_fit_scale if request.fixed_lengths else _fit_lengths, chosen, threads)
-    fitted = fit(source.names, letters, given)
+    fit = _fit_scale if request.fixed_lengths else _fit_lengths
+    fitted = fit(chosen, threads, source.names, letters, given)
+    if request.model is None and protein and (better := _better_matrix(compute, fitted)):
+        notes.append(f"{better} fits far better than LG, and was used.")
+        chosen = replace(read_model(better), categories=_CATEGORIES)
+        fitted = fit(chosen, threads, source.names, letters, fitted.tree)
     if (kept := _informative(source, fitted, letters, complete=sampler.complete)) is not None:
         notes.append(
             f"Left out {listed([name for name in source.names if name not in kept])}: a sequence "
@@ -130,7 +137,7 @@ def prepare(
         )
         warn(notes[-1])
         letters, source = letters[[source.names.index(name) for name in kept]], source.only(kept)
-        fitted = fit(kept, letters, fitted.tree.pruned(kept).unrooted())
+        fitted = fit(chosen, threads, kept, letters, fitted.tree.pruned(kept).unrooted())
     weights = shape(with_weights(fitted.tree, len(coordinates)))
     counts, exposures = parsimony(compute, letters, protein, weights)
     notes += fitted.notes
@@ -205,6 +212,20 @@ def _fit_scale(
     return fit(float(best))
 
 
+def _better_matrix(compute: _core.Compute, fitted: TreeFit) -> str | None:
+    """A model of proteins that fits the same tree far better than LG, whose misfit biases rho."""
+    patterns, tree, estimates = fitted.patterns(), shape(fitted.tree), fitted.estimates
+
+    def gain(name: str) -> float:
+        model = replace(read_model(name), categories=estimates.categories, alpha=estimates.alpha)
+        value = patterns.fit(compute, tree, model.numbers(), True)[2]
+        return value - fitted.log_likelihood - 19 * (model.frequencies == "counted")
+
+    gains = {name: gain(name) for name in ("mtREV", "JTT", "WAG", "LG+F")}
+    best = max(gains, key=gains.__getitem__)
+    return best if gains[best] > max(10, -_FAR_BETTER * fitted.log_likelihood) else None
+
+
 def _informative(
     source: Source, fitted: TreeFit, letters: Letters, *, complete: bool
 ) -> tuple[str, ...] | None:
@@ -222,16 +243,18 @@ def _classes(source: Source, site_class: Any, word: str | None, frame: int) -> S
         if source.alphabet == "protein":
             raise InputError("a protein alignment has no codon positions")
         return SiteClasses.codon(frame)
-    if site_class is None or word in ("auto", "none"):
+    if site_class is None or word:
         return SiteClasses()
-    if isinstance(site_class, int | float) or (word is not None and not os.path.splitext(word)[1]):  # noqa: PTH122
+    if isinstance(site_class, int | float) or (
+        isinstance(site_class, str) and not Path(site_class).suffix
+    ):
         raise InputError(f"site_class must be 'auto', 'codon', None or a table, not {site_class!r}")
     positions = source.data.positions if isinstance(source.data, Sites) else None
     return read_classes(site_class, source.chroms, positions)
 
 
 def _sample(source: Source, progress: Progress) -> Sampler:
-    """Of the coordinates and letters of the sites that have two sequences or more."""
+    """Of the coordinates and letters of the sites that have two signs or more besides gaps."""
     sampler = Sampler(SAMPLE_SITES)
     origins = {chrom: index * CHROMOSOME_SPAN for index, chrom in enumerate(source.chroms)}
     progress.begin("Sampling", source.size)

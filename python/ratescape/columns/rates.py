@@ -49,11 +49,8 @@ def smooth(data: Any, tree: Any, request: Request, bar: Progress) -> Smoothing:
         prepared = prepare(data, tree, request, bar)
         warn(*prepared.tree_fit.notes)
         return smooth_columns(prepared, request)
-    automatic = isinstance(request.site_class, str) and request.site_class == "auto"
     columns = {name: asked[name] for name in _OF_COUNTS}
-    table = CountTable(
-        data, {**columns, "site_class": None if automatic else request.site_class}, strict=True
-    )
+    table = CountTable(data, {**columns, "site_class": request.site_class}, strict=True)
     table.progress = bar
     posterior = smoothing.of_counts(
         table, request.threads, executor, independent=independent, level=level
@@ -204,6 +201,13 @@ def rate_regions(
         return test.regions(rows, request.threads)
 
 
+def exchangeable(rows: pl.DataFrame) -> tuple[Any, Any, Any]:
+    """The scores, coordinates and strata of observed sites, as the permutation tests take them."""
+    origins = rows["chrom"].rle_id().cast(pl.Int64) * CHROMOSOME_SPAN if "chrom" in rows else 0
+    coordinates = rows["position"] + origins
+    return rows["score"].to_numpy(), coordinates.to_numpy(), rows["stratum"].to_numpy()
+
+
 class Permutations(NamedTuple):
     level: float
     draws: int
@@ -228,15 +232,11 @@ class Permutations(NamedTuple):
 
     def regions(self, rows: pl.DataFrame, threads: int | None) -> pl.DataFrame:
         rows, named = rows.drop_nulls("rate"), "chrom" in rows.columns
-        origins = rows["chrom"].rle_id().cast(pl.Int64) * CHROMOSOME_SPAN if named else 0
-        sites = (
-            rows["score"].to_numpy(),
-            (rows["position"] + origins).to_numpy(),
-            rows["stratum"].to_numpy(),
-        )
         schema = {"first": pl.Int64, "after": pl.Int64, "faster": pl.Boolean, "p_value": pl.Float64}
         found = pl.DataFrame(
-            _core.rate_regions(options.compute(threads), sites, *self), schema, orient="row"
+            _core.rate_regions(options.compute(threads), exchangeable(rows), *self),
+            schema,
+            orient="row",
         )
         first, after, sums = found["first"], found["after"], np.append([0], rows["rate"].cum_sum())
         return found.select(

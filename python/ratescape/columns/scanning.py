@@ -76,13 +76,15 @@ def scan_alignment(
     if (window is None) == (regions is None):
         raise InputError("a scan of an alignment needs exactly one of window and regions")
     plan: Plan | None = window_plan(window, step, settings)
-    coding = isinstance(site_class, str) and site_class.lower() == "codon"
-    given = None if regions is None else read_regions(regions, stranded=coding)
+    # Bad regions are refused before the tree is fitted.
+    given = None if regions is None else read_regions(regions, stranded=False)
     with bar.shown(progress):
         # Regions are each read in their own frame, from that of the positions.
         prepared = prepare(alignment, tree, request, bar, frame=None if given is None else 1)
         warn(*prepared.tree_fit.notes)
         if given is not None:
+            if prepared.table.codon:
+                given = read_regions(regions, stranded=True)
             plan = GivenRegions(given, named=bool(prepared.table.source.chroms))
         assert plan is not None
         shared = SharedTable(prepared.table, executor, threads)

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from ratescape import _core, executors, options
+from ratescape.arrays import Array
 from ratescape.columns.arrays import ColumnArrays, Sampler
 from ratescape.columns.preparation import Prepared
 from ratescape.counts.fitting import CountEvidence
 from ratescape.errors import InputError
 from ratescape.inference import optimise
-from ratescape.inference.sandwich import Array
 from ratescape.io.batches import Batch, joined
 from ratescape.io.count_table import CountTable
 from ratescape.io.shares import SharedTable

@@ -9,12 +9,13 @@ import polars as pl
 
 from ratescape import options
 from ratescape.columns.classes import SiteClasses
+from ratescape.formats.letters import missing_letters
 from ratescape.io.batches import CHROMOSOME_SPAN, Batch, Sequences, overlapped
 from ratescape.io.count_table import C
 from ratescape.io.maf import Columns
 from ratescape.phylo.lengths import Shape
 from ratescape.phylo.parsimony import parsimony
-from ratescape.phylo.selection import GAP, Sites
+from ratescape.phylo.selection import Sites
 from ratescape.phylo.sources import Source
 from ratescape.progress import Progress
 
@@ -68,12 +69,11 @@ class ColumnTable:
     def described(self, *, residues: bool) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """Each batch, with a row for each of its columns that says whether it was `observed`."""
         sequences, source, start = Sequences(), self.source, 0
-        unknown = ord("x" if source.alphabet == "protein" else "n")
         for columns in source.columns():
             batch, observed = self._observed(columns, sequences)
             present = np.zeros(len(observed), np.uint32)
             for row in columns.letters:
-                present += (row != GAP) & (row != ord("?")) & (row | 0x20 != unknown)
+                present += ~missing_letters(row, protein=source.alphabet == "protein")
             rows: dict[str, Any] = {
                 "position": columns.positions,
                 "observed": observed,

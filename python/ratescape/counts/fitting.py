@@ -5,10 +5,11 @@ from concurrent.futures import Executor
 from typing import Any, Literal
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.forks import fork_safe
 from ratescape.inference.fitting import Settings, fit_evidence
 from ratescape.inference.result import Fit
-from ratescape.inference.sandwich import Array
+from ratescape.inference.shape import Shape
 from ratescape.io.count_table import CountTable
 from ratescape.io.shares import SharedTable
 
@@ -53,6 +54,10 @@ class CountEvidence:
         return feed(
             lambda: _core.ScoreCollector(model, parameters, truncated), lags, "Scoring"
         ).finish()
+
+    def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
+        found = model.shape(self._compute, parameters)
+        return found and Shape(*found)
 
 
 @fork_safe

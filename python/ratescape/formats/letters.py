@@ -1,6 +1,7 @@
 """From sequences as a format gives them to a checked matrix of letters and its alphabet."""
 
 import bisect
+import functools
 import statistics
 import string
 from collections.abc import Sequence
@@ -36,6 +37,16 @@ class Records(NamedTuple):
     #: What a dot stands for: a gap, the first sequence's letter, or whichever the data show.
     dot: Literal["gap", "match", "unstated"]
     alphabet: Alphabet | None = None
+
+
+def missing_letters(letters: Letters, *, protein: bool) -> NDArray[np.bool_]:
+    """Where the letters say nothing of the state."""
+    return _missing(protein).take(letters)
+
+
+@functools.cache
+def _missing(protein: bool) -> NDArray[np.bool_]:
+    return np.array(_core.missing_letters(protein))
 
 
 def checked_letters(content: Content, found: Records) -> tuple[Letters, Alphabet]:

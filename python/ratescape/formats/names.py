@@ -68,3 +68,12 @@ def _hint(spare: list[str], lacking: list[str]) -> str:
     if lacking:
         return "every sequence needs one tip of its name"
     return "tree.pruned(names) keeps only the tips that it is given"
+
+
+def reference_row(names: Sequence[str], reference: object) -> int:
+    """The one sequence that a name stands for, by the rules that pair tips."""
+    for key, name_key in _RULES if isinstance(reference, str) else ():
+        rows = [row for row, name in enumerate(names) if name_key(name) == key(str(reference))]
+        if len(rows) == 1:
+            return rows[0]
+    raise InputError(f"the reference {reference!r} is not one of the sequences ({listed(names)})")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratescape.arrays import Array
 from ratescape.inference.intervals import critical_value
-from ratescape.inference.sandwich import Array
 from ratescape.simulate.processes import Independent, Mixture, MovingSum, RateProcess
 
 FAMILIES = {"free": (), "exponential": ("amplitude", "decay"), "linear": ("rho_max", "ramp_lags")}
@@ -24,6 +24,7 @@ _RAMPS = 100
 
 def p_value(z: ArrayLike, skewness: ArrayLike) -> Array:
     """The upper tail of a Pearson III law with mean 0, variance 1 and this skewness."""
+    # scipy.stats has it too, but takes half a second more to import.
     from scipy import special
 
     z, skewness = np.asarray(z, np.float64), np.asarray(skewness, np.float64)
@@ -81,10 +82,10 @@ class Correlogram(NamedTuple):
         return Mixture(xi, moving_sums) if moving_sums else Independent(xi)
 
 
-def family_process(family: str, xi: float, amplitude: float, reach: float) -> RateProcess:
+def family_process(family: str, xi: float, amplitude: float, decay_or_lags: float) -> RateProcess:
     """The process that has exactly a two-parameter family's correlogram."""
     if xi == 0 or amplitude == 0:
         return Independent(xi)
     if family == "linear":
-        return MovingSum(xi, amplitude, int(reach))
-    return Mixture(xi, chains=((reach, amplitude),))
+        return MovingSum(xi, amplitude, int(decay_or_lags))
+    return Mixture(xi, chains=((decay_or_lags, amplitude),))

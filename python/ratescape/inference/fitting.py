@@ -8,19 +8,20 @@ from typing import Literal, Protocol
 import numpy as np
 
 from ratescape import _core, options
-from ratescape.errors import InputError, warn
+from ratescape.arrays import Array
+from ratescape.errors import UNCONVERGED, InputError, warn
 from ratescape.inference import correlation as correlograms
 from ratescape.inference import optimise
 from ratescape.inference.correlation import FIRST_LAGS, MOST_LAGS, SITES_PER_LAG, Correlogram
 from ratescape.inference.result import Fit
 from ratescape.inference.sandwich import (
     FEWEST_SITES_PER_LAG,
-    Array,
     Estimates,
     Solution,
     estimates,
     truncated_estimates,
 )
+from ratescape.inference.shape import Shape
 from ratescape.simulate.processes import Independent, RateProcess
 
 #: The mean autocorrelation of the sites, its z and its skewness, if there is a test.
@@ -45,6 +46,9 @@ class Evidence(Protocol):
         self, model: _core.PairModel, parameters: Array, *, truncated: bool
     ) -> tuple[Array, float]:
         """K and its degrees of freedom."""
+
+    def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
+        """A law of rates that fits better than the gamma with these parameters."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,8 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
             "adaptive ones.",
         )
     warn(*notes)
+    shape = evidence.shape(model, stage.parameters) if found.values[1] > 0 else None
+    notes += [shape.note(found.values[0])] if shape else []
     totals = np.array(model.class_totals)
     labelled = np.flatnonzero(totals[:, 0]) if evidence.labels else np.zeros(0, int)
     shared = len(found.values) - len(totals)
@@ -177,6 +183,7 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
         _classes=tuple((str(evidence.labels[int(row)]), float(totals[row, 2])) for row in labelled),
         _exposure=float(totals[:, 2].sum()),
         _process=process,
+        _shape=shape,
     )
 
 
@@ -213,7 +220,7 @@ def _errors(stage: _Stage, variance: str) -> tuple[Estimates, float, str]:
 def _doubts(stage: _Stage) -> Iterator[str]:
     sites, pairs = stage.model.sites, stage.model.pairs
     if not stage.optimum.converged:
-        yield ("The optimiser stopped short of a maximum.")
+        yield (UNCONVERGED)
     if stage.degrees == 0:
         yield (
             "There are too few pairs of sites for standard errors; lags=0 gives the classical ones."

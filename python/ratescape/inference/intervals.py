@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratescape.inference.sandwich import Array
+from ratescape.arrays import Array
 
 
 def critical_value(degrees: ArrayLike, confidence_level: float) -> Array:

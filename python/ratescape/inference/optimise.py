@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratescape import _core
-from ratescape.inference.sandwich import Array
+from ratescape.arrays import Array
 
 #: A search is done when no parameter is further than this from the optimum, in units of the step
 #: that would lose half a unit of log-likelihood.

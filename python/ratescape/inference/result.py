@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError
 from ratescape.inference import intervals
 from ratescape.inference.correlation import FAMILIES, Correlogram
-from ratescape.inference.sandwich import Array
+from ratescape.inference.shape import Shape
 from ratescape.report import plots, text
 from ratescape.simulate.processes import RateProcess
 
@@ -83,6 +84,8 @@ class Fit(text.Reported):
     _exposure: float
     #: A process, or the correlogram to make one from when it is first asked for.
     _process: RateProcess | Correlogram
+    #: A law of rates that fits better than the gamma, for the intervals to cover too.
+    _shape: Shape | None
 
     def __post_init__(self) -> None:
         for array in (self.pairs, self.cov, self._values):
@@ -122,22 +125,32 @@ class Fit(text.Reported):
         """Each parameter's `estimate`, `se`, and the `lower` and `upper` ends of its interval.
 
         The rows are `mu`, `xi`, `rho_1` and so on; then a correlation family's own parameters;
-        then `mu_<class>` for each site class.
+        then `mu_<class>` for each site class. If another law of rates fits better than the gamma,
+        as `notes` then says, the intervals of the means and of `xi` cover its estimates too.
         """
-        level = self.confidence_level if confidence_level is None else confidence_level
-        level = options.confidence(level)
+        level = options.confidence(confidence_level, self.confidence_level)
         own = FAMILIES[self.correlation] if self.lags else ()
         names = ["mu", "xi", *(f"rho_{lag}" for lag in range(1, self.lags + 1)), *own]
         names += [f"mu_{label}" for label, _ in self._classes]
         values, se = self._values, np.sqrt(self.cov.diagonal())
         critical = intervals.critical_value(self.degrees_of_freedom, level)
-        lower, upper = intervals.within(values, se, critical)
-        lower[1], upper[1] = intervals.for_xi(values[1], se[1], critical)
         means = [0, *range(len(names) - len(self._classes), len(names))]
         exposures = np.array([self._exposure, *(exposure for _, exposure in self._classes)])
-        lower[means], upper[means] = intervals.for_mean(
-            values[means], se[means], critical, exposures, level
-        )
+
+        def ends(values: Array, se: Array) -> tuple[Array, Array]:
+            lower, upper = intervals.within(values, se, critical)
+            lower[1], upper[1] = intervals.for_xi(values[1], se[1], critical)
+            lower[means], upper[means] = intervals.for_mean(
+                values[means], se[means], critical, exposures, level
+            )
+            return lower, upper
+
+        lower, upper = ends(values, se)
+        if self._shape:
+            other, its_se = self._shape.beside(values, se, means)
+            low, high = ends(other, its_se)
+            lower = np.minimum(lower, np.where(other < values, low, lower))
+            upper = np.maximum(upper, np.where(other > values, high, upper))
         if "ramp_lags" in own:
             row = names.index("ramp_lags")
             lower[row], upper[row] = intervals.within(values[row], se[row], critical, math.inf)

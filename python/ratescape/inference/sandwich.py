@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from ratescape.arrays import Array
 
 #: Added to J, scaled to a unit diagonal, so that parameters that stand in for each other invert.
 _RIDGE = 1e-11

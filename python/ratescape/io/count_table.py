@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import numpy as np
 import polars as pl
 
-from ratescape import _core
+from ratescape import _core, options
 from ratescape.errors import InputError
 from ratescape.io import checks, classes, sorting
 from ratescape.io.batches import CHROMOSOME_SPAN, Batch, Sequences, overlapped
@@ -88,8 +88,11 @@ class CountTable:
         """`asked` names the column, or has None, for each part; `site_class` may be "codon"."""
         self.sources = open_sources(data, functools.partial(_find_table, asked["count"]))
         self.name = self.sources[0].name if len(self.sources) == 1 else "the files"
-        self.codon = isinstance(asked["site_class"], str) and asked["site_class"] == "codon"
-        asked = {**asked, "site_class": None} if self.codon else asked
+        word = options.class_word(asked["site_class"])
+        # A table may have a column that is called as one of the words is.
+        if asked["site_class"] != "codon" and word and asked["site_class"] in self.sources[0].names:
+            word = None
+        self.codon, asked = word == "codon", {**asked, "site_class": None} if word else asked
         self._columns = [count_columns(each.names, asked, by, each.name) for each in self.sources]
         self.sources = list(map(_with_integers, self.sources, self._columns))
         #: The column of the first source for each part that the table has.

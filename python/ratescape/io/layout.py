@@ -78,7 +78,8 @@ class Layout:
         if keep is not None:
             if positions is None:
                 positions = _indices().head(len(keep))
-            if self._missing is not None:
+            # A missing run has no rows, like a stretch that the runs leave out.
+            if self._missing is not None and "length" not in columns:
                 self._missing.append(positions.filter(~keep).cast(pl.Int64).to_numpy() + origin)
             positions = positions.filter(keep)
             parts = columns.keys() - {"chrom", "position", "last", *group_parts(columns)}

@@ -21,9 +21,6 @@ from ratescape.progress import Progress
 
 _Pattern = str | os.PathLike[str]
 
-#: The bytes of letters and positions in a batch of the default size.
-_BATCH_BYTES = 1 << 21
-
 #: For each count that the survey keeps: what it counts, and what became of them.
 _NOTES = {
     "empty_files": ("file", "Found no blocks in {}."),
@@ -76,15 +73,12 @@ class MafShare:
     def last(self) -> tuple[str, int]:
         return self._index.last
 
-    def columns(self, size: int | None = None) -> Iterator[Columns]:
+    def columns(self, size: int) -> Iterator[Columns]:
         """Batches of `size` columns, or fewer at the end of a chromosome."""
-        rows = len(self.species)
-        if size is None:
-            size = max(_BATCH_BYTES // (rows + 8), 1)
         stream = _core.MafColumns(self._index, whole_number("size", size, 1, sys.maxsize))
         while batch := stream.read():
             chrom, positions, letters = batch
-            yield Columns(chrom, positions, letters.reshape(rows, -1))
+            yield Columns(chrom, positions, letters.reshape(len(self.species), -1))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,10 +91,8 @@ class Maf(MafShare):
     found: tuple[str, ...]
     #: The reference's row.
     reference: int
-    #: The reference's chromosomes in the stream's order, their last covered positions and lengths.
+    #: The reference's chromosomes in the stream's order.
     chroms: tuple[str, ...]
-    ends: tuple[int, ...]
-    sizes: tuple[int, ...]
     #: Sentences that count what was left out or resolved.
     notes: tuple[str, ...]
     #: Those that tell of species, rows or blocks that were left out, or merged within a block.
@@ -145,7 +137,6 @@ class Maf(MafShare):
             raise InputError(f"fewer than two species are in both alignment and tree: {sides}")
         if index is None:
             raise InputError(f"no block has a letter of the reference, {reference}: {sides}")
-        chroms, sizes, _, ends = zip(*index.chroms(), strict=True)
         notes = dict(_notes(kept, present, reference, tally))
         return cls(
             species=kept,
@@ -153,9 +144,7 @@ class Maf(MafShare):
             name=name,
             found=found,
             reference=reference_row,
-            chroms=chroms,
-            ends=ends,
-            sizes=sizes,
+            chroms=tuple(index.chroms()),
             notes=tuple(notes),
             losses=tuple(note for note, lost in notes.items() if lost),
         )

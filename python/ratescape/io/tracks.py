@@ -72,7 +72,7 @@ def only_name(chrom_sizes: Mapping[str, int] | None) -> str:
     """The name for a sequence that has none."""
     if chrom_sizes is None or len(chrom_sizes) != 1:
         raise InputError(
-            "a track needs chromosome names: give the counts a column 'chrom', "
+            "a track needs chromosome names: give the table a column 'chrom', "
             "or give chrom_sizes with the one sequence's name and length"
         )
     return next(iter(chrom_sizes))
@@ -115,10 +115,10 @@ def write_track(
     ...     Path(folder, "sites.bedGraph").read_text().splitlines()[1]
     'chr1\\t0\\t1000\\t1000.0'
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     suffix, rows = suffix_of(path, TRACK_SUFFIXES), placed(scan, column)
     if isinstance(chrom_sizes, str | os.PathLike):
-        chrom_sizes = read_sizes(Path(chrom_sizes))
+        chrom_sizes = read_sizes(Path(chrom_sizes).expanduser())
     if rows["chrom"].has_nulls():
         rows = rows.with_columns(pl.col("chrom").fill_null(only_name(chrom_sizes)))
     sizes = dict(rows.group_by("chrom").agg(pl.max("end")).rows())

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratescape import _core
+from ratescape.arrays import Array
 from ratescape.inference import intervals
-from ratescape.inference.sandwich import Array, inverse_information
+from ratescape.inference.sandwich import inverse_information
 from ratescape.phylo.lengths import shape
 from ratescape.phylo.model import Numbers
 from ratescape.phylo.tree import Tree

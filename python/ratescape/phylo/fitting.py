@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from ratescape import _core, options
-from ratescape.errors import InputError, warn
+from ratescape.arrays import Array
+from ratescape.errors import UNCONVERGED, InputError, warn
 from ratescape.forks import fork_safe
 from ratescape.formats.letters import Letters
-from ratescape.inference.sandwich import Array
 from ratescape.messages import listed
 from ratescape.phylo.alignment import read_alignment
 from ratescape.phylo.branches import (
@@ -121,8 +121,8 @@ class TreeFit(text.Reported):
         and `upper` follow from `se`. A branch of length 0 has the error that one substitution would
         give it. Errors are null for a branch that the data cannot tell from its neighbours.
         """
-        level = self.confidence_level if confidence_level is None else confidence_level
-        columns = self._errors.columns(options.confidence(level))
+        level = options.confidence(confidence_level, self.confidence_level)
+        columns = self._errors.columns(level)
         return pl.DataFrame({"branch": self.tree.branch_names(), **columns}, nan_to_null=True)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -242,7 +242,7 @@ def fit_letters(
             "look unrelated, or are not aligned."
         )
     if not converged:
-        notes.append("The optimiser stopped short of a maximum.")
+        notes.append(UNCONVERGED)
     return TreeFit(
         tree=tree,
         log_likelihood=value,

@@ -1,7 +1,7 @@
 """The parametric bootstrap of a tree (Deng & Moore 2009, section 4)."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ratescape import _core, executors, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError, warn
 from ratescape.forks import fork_safe
-from ratescape.inference.sandwich import Array
 from ratescape.messages import listed
 from ratescape.options import Rng, seed_from
 from ratescape.phylo.alignment import read_only
@@ -150,10 +150,8 @@ class Bootstrap(text.Reported):
         `se_independent`. A summary of too few replicates is null.
         """
         options.one_of("given", given, ("branch", "topology"))
-        level = self.confidence_level if confidence_level is None else confidence_level
-        ours, usual = (
-            each._summaries(given, options.confidence(level)) for each in (self, self.independent)
-        )
+        level = options.confidence(confidence_level, self.confidence_level)
+        ours, usual = (each._summaries(given, level) for each in (self, self.independent))
         se, se_independent = ours["se"], usual["se"]
         return pl.DataFrame(
             {
@@ -343,8 +341,16 @@ def bootstrap(
         )
 
     with bar.shown(progress):
-        result = run(process, "Resampling")
-        if process.correlation(1) > 0:
-            result = replace(result, _independent=run(Independent(process.xi), "Independent rates"))
+        result = with_independent(run, process)
     warn(*result.notes)
     return result
+
+
+def with_independent(
+    run: Callable[[RateProcess, str], Bootstrap], process: RateProcess
+) -> Bootstrap:
+    """Runs a bootstrap, and again with independent rates if those of the process are not."""
+    result = run(process, "Resampling")
+    if process.correlation(1) == 0:
+        return result
+    return replace(result, _independent=run(Independent(process.xi), "Independent rates"))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ratescape import options
 from ratescape.errors import InputError
 from ratescape.formats.letters import Letters
+from ratescape.formats.names import reference_row
 from ratescape.io.batches import MAX_POSITION
 from ratescape.io.regions import read_regions
 from ratescape.messages import listed
@@ -138,7 +139,7 @@ def select_sites(
     chosen = Mask.read(mask, alignment.alphabet)
     in_cpg = _in_cpg(letters) if chosen.cpg else np.zeros(alignment.sites, bool)
     if reference is not None:
-        row = _reference_row(alignment.names, reference)
+        row = reference_row(alignment.names, reference)
         kept = np.flatnonzero(letters[row] != GAP)
         if not len(kept):
             raise InputError(f"the reference {reference!r} has only gaps")
@@ -152,13 +153,3 @@ def select_sites(
             raise InputError("the mask leaves out every site of the alignment")
         letters = np.where(masked, np.uint8(GAP), letters)
     return Sites(letters, positions, columns, residues)
-
-
-def _reference_row(names: tuple[str, ...], reference: object) -> int:
-    """By its name, by its name with spaces for underscores, or by its first word."""
-    spellings = (str, lambda name: name.replace(" ", "_"), lambda name: name.partition(" ")[0])
-    for spelled in spellings:
-        rows = [row for row, name in enumerate(names) if spelled(name) == reference]
-        if len(rows) == 1:
-            return rows[0]
-    raise InputError(f"the reference {reference!r} is not one of the sequences ({listed(names)})")

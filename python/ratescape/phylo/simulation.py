@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError
 from ratescape.formats.letters import Letters
-from ratescape.inference.sandwich import Array
 from ratescape.options import Rng, seed_from
 from ratescape.phylo.alignment import Alignment
 from ratescape.phylo.lengths import shape, site_rates_given, with_known_lengths
@@ -30,10 +30,6 @@ def truth(tree: Any, sites: int, process: object, model: str) -> tuple[Tree, int
     if isinstance(process, RateProcess) and process.xi == 0 and (known.alpha or np.inf) < 100:
         raise InputError(f"the process has equal rates, but the model {model!r} a gamma; drop one")
     return tree, sites, known
-
-
-def missing_letters(letters: Letters, *, protein: bool) -> NDArray[np.bool_]:
-    return np.isin(letters, list(b"-?*Xx" if protein else b"-?XxNn"))
 
 
 def evolved(

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from ratescape import _core
-from ratescape.inference.sandwich import Array
+from ratescape.arrays import Array
 
 #: The vanishing moments of each wavelet, which are half its taps.
 _MOMENTS = {"haar": 1, "d4": 2, "d12": 6, "d20": 10}

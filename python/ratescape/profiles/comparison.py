@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError
 from ratescape.forks import fork_safe
-from ratescape.inference.sandwich import Array
 from ratescape.options import Rng, seed_from
 from ratescape.profiles import significance
 from ratescape.profiles.bases import BasisName
@@ -221,7 +221,13 @@ def compare_profiles(
     draws = options.whole_number("n_resamples", n_resamples, 1, 1_000_000)
     level = options.real_number("level", level, 0, 0.5)
     return _bootstrap(
-        [replace(each, categories=4) for each in families], draws, level, seed_from(rng), progress
+        families
+        if model and "+G" in model.upper()
+        else [replace(each, categories=4) for each in families],
+        draws,
+        level,
+        seed_from(rng),
+        progress,
     )
 
 
@@ -250,7 +256,7 @@ def _bootstrap(
     def replicate(rng: np.random.Generator) -> tuple[float, Array]:
         rates = _GRID[(below[:, :-1] < rng.random((len(below), 1))).sum(1)]
         found = _Posteriors.of(
-            [each.simulated(each.gamma, rates, int(rng.integers(1 << 63))) for each in families]
+            [each.simulated(each.gamma, rates, seed_from(rng)) for each in families]
         )
         return found.scattered, found.differences(seen)
 

@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError
-from ratescape.formats.letters import Letters
-from ratescape.inference.sandwich import Array
+from ratescape.formats.letters import Letters, missing_letters
 from ratescape.phylo.alignment import read_alignment
 from ratescape.phylo.fitting import TreeFit, fit_letters
 from ratescape.phylo.lengths import shape, tree_for, with_weights
 from ratescape.phylo.model import Model, Numbers, model_for
 from ratescape.phylo.parsimony import parsimony
 from ratescape.phylo.selection import Positions, select_sites
-from ratescape.phylo.simulation import evolved, missing_letters
+from ratescape.phylo.simulation import evolved
 from ratescape.phylo.tree import Tree
 
 #: Those of the paper's discrete gamma.
@@ -26,9 +26,10 @@ class Family:
     letters: Letters
     positions: Positions
     tree: Tree
-    #: With equal rates, and the categories of the gamma that it is compared with.
+    #: With equal rates; and the categories, and any given shape, of the gamma it is compared with.
     model: Model
     categories: int
+    alpha: float | None
     threads: int | None
 
     @classmethod
@@ -55,6 +56,7 @@ class Family:
             topology,
             replace(chosen, categories=1, alpha=None),
             categories,
+            chosen.alpha,
             threads,
         )
         if family.equal.tree.length == 0 or not family.counts[0].any():
@@ -82,7 +84,9 @@ class Family:
 
     @cached_property
     def gamma(self) -> TreeFit:
-        return self.fit(self.tree, replace(self.model, categories=self.categories))
+        return self.fit(
+            self.tree, replace(self.model, categories=self.categories, alpha=self.alpha)
+        )
 
     @cached_property
     def counts(self) -> tuple[Any, Array]:

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
 
 from ratescape import _core, options
-from ratescape.errors import InputError, warn
+from ratescape.arrays import Array
+from ratescape.errors import UNCONVERGED, InputError, warn
 from ratescape.forks import fork_safe
-from ratescape.inference.sandwich import Array
 from ratescape.options import Rng, seed_from
 from ratescape.phylo.alignment import read_only
 from ratescape.phylo.tree import Tree
@@ -26,6 +26,8 @@ from ratescape.report import text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+N = TypeVar("N", float, pl.Expr)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,14 +71,14 @@ class Profile(text.Reported):
 
     @property
     def aic(self) -> float:
-        return 2 * (self._family.parameters + self.terms - self.log_likelihood)
+        return self._criterion(2, self.terms, self.log_likelihood)
 
     @property
     def bic(self) -> float:
-        return (
-            math.log(self._family.sites) * (self._family.parameters + self.terms)
-            - 2 * self.log_likelihood
-        )
+        return self._criterion(math.log(self._family.sites), self.terms, self.log_likelihood)
+
+    def _criterion(self, cost: float, terms: N, log_likelihood: N) -> N:
+        return (terms + self._family.parameters) * cost - log_likelihood * 2
 
     @property
     def tree(self) -> Tree:
@@ -128,11 +130,11 @@ class Profile(text.Reported):
         rows += [("search", size, size, value) for size, value in self._fitted.path]
         rows += [("chosen", self.terms, self.terms, self.log_likelihood)]
         table = pl.DataFrame(rows, ["model", "terms", "parameters", "log_likelihood"], orient="row")
-        count, deviance = pl.col("parameters") + family.parameters, -2 * pl.col("log_likelihood")
+        own = pl.col("parameters"), pl.col("log_likelihood")
         return table.with_columns(
-            parameters=count,
-            aic=deviance + 2 * count,
-            bic=deviance + math.log(family.sites) * count,
+            parameters=own[0] + family.parameters,
+            aic=self._criterion(2, *own),
+            bic=self._criterion(math.log(family.sites), *own),
         )
 
     def intervals(
@@ -214,14 +216,15 @@ class Profile(text.Reported):
             method, self._family, self._recipe, self._fitted, draws, seed, progress
         )
 
-    def plot(self, ax: "Axes | None" = None, *, regions: Any = None) -> "Axes":
-        """Draws the profile over the band of `intervals()`, and returns the axes.
+    def plot(
+        self, ax: "Axes | None" = None, *, regions: Any = None, band: pl.DataFrame | None = None
+    ) -> "Axes":
+        """Draws the profile over a `band` from `intervals()`, and returns the axes.
 
         `regions` is a table or BED file of stretches to mark, with any `name` that they have.
         """
-        return plots.profile(
-            self.table(), self.intervals(), f"{self.basis}, {self.terms} terms", regions, ax
-        )
+        band = self.intervals() if band is None else band
+        return plots.profile(self.table(), band, f"{self.basis}, {self.terms} terms", regions, ax)
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the criterion against the number of terms, and returns the axes."""
@@ -301,7 +304,7 @@ def fit_profile(
             fitted = fit_terms(family, recipe)
     notes = [
         *family.equal.notes,
-        *["The optimiser stopped short of a maximum."] * (not fitted.converged),
+        *[UNCONVERGED] * (not fitted.converged),
     ]
     warn(*notes)
     count = len(fitted.terms) if included is None else round(included.sum())
@@ -309,7 +312,7 @@ def fit_profile(
         notes.append(f"{capped:,} of the sites are saturated, and marked as capped in table().")
     if (
         included is None
-        and terms in ("aic", "bic")
+        and recipe.terms in ("aic", "bic")
         and count == recipe.basis.most < family.sites - 1
     ):
         notes.append(f"The search stopped at the limit of {count} cosines; wavelets have none.")

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ratescape import _core
-from ratescape.inference.sandwich import Array
+from ratescape.arrays import Array
+from ratescape.options import seed_from
 from ratescape.phylo.lengths import shape
 from ratescape.profiles.family import Family
 from ratescape.profiles.search import Fitted, Recipe
@@ -79,9 +80,7 @@ def chain(family: Family, recipe: Recipe, fitted: Fitted, sweeps: int, seed: int
     for sweep in range(-math.ceil(sweeps / 10), sweeps):
         for _ in range(2):
             scale = lengths.sum() / fit.tree.length
-            moved, change = curves.walk(
-                functions, rates, scale, updates, int(rng.integers(1 << 63))
-            )
+            moved, change = curves.walk(functions, rates, scale, updates, seed_from(rng))
             tried = _core.Patterns(family.letters, family.model.protein, moved)
             if math.log(rng.random()) < (there := exact(tried, lengths)) - value - change:
                 rates, patterns, value = moved, tried, there

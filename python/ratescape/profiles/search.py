@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ratescape import _core, options
+from ratescape.arrays import Array
 from ratescape.errors import InputError
-from ratescape.inference.sandwich import Array
 from ratescape.phylo.fitting import TreeFit
 from ratescape.profiles.bases import BASES, Basis
 from ratescape.profiles.family import Family

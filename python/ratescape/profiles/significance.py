@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from ratescape import _core, executors
+from ratescape.arrays import Array
 from ratescape.columns.preparation import Request
-from ratescape.columns.rates import smooth
-from ratescape.inference.sandwich import Array
+from ratescape.columns.rates import exchangeable, smooth
+from ratescape.options import seed_from
 from ratescape.phylo.alignment import Alignment, read_only
 from ratescape.profiles.family import Family
 from ratescape.profiles.search import Fitted, Recipe, fit_terms
@@ -112,10 +113,15 @@ def permutation(family: Family, draws: int, seed: int) -> ProfileTest:
     alphabet = "protein" if family.model.protein else "dna"
     alignment = Alignment(names=family.tree.names, letters=family.letters, alphabet=alphabet)  # type: ignore[arg-type]
     fit = family.gamma
-    request = Request(fit.substitution_model, None, True, independent=True, threads=family.threads)
+    request = Request(
+        model=fit.substitution_model,
+        site_class=None,
+        fixed_lengths=True,
+        independent=True,
+        threads=family.threads,
+    )
     rows = pl.concat(smooth(alignment, fit.tree, request, Progress()).frames()).drop_nulls("rate")
-    sites = rows["score"].to_numpy(), rows["position"].to_numpy(), rows["stratum"].to_numpy()
-    statistics = np.array(_core.structure(family.compute, sites, draws, seed))
+    statistics = np.array(_core.structure(family.compute, exchangeable(rows), draws, seed))
     return simulated("permutation", NULLS["permutation"], statistics, seed)
 
 
@@ -162,9 +168,7 @@ def likelihood_test(
     categories = _core.gamma_rates(null.numbers.alpha, null.numbers.categories)
 
     def replicate(rng: np.random.Generator) -> float:
-        drawn = family.simulated(
-            null, rng.choice(categories, family.sites), int(rng.integers(1 << 63))
-        )
+        drawn = family.simulated(null, rng.choice(categories, family.sites), seed_from(rng))
         return _statistic(method, drawn, recipe, fit_terms(drawn, recipe))
 
     found = replicates(replicate, draws, seed, family.threads, progress)

@@ -99,6 +99,8 @@ def plot_rates(
     if regions is not None:
         if not {"start", "end", "direction"} <= set(getattr(regions, "columns", ())):
             raise InputError("expected the Polars table that rate_regions returns")
+        if name and "chrom" in regions:
+            regions = where(regions, chrom=name)
         for direction, colour in _SHADES.items():
             some = where(regions, direction=direction)
             shade(ax, some["start"], some["end"], colour, f"{direction} region")

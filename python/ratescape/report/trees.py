@@ -1,32 +1,23 @@
 """Trees, drawn with the errors of their branches."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from ratescape.arrays import Array
 from ratescape.report.plots import BLUE, ORANGE, axes
 from ratescape.report.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Array = NDArray[np.float64]
+    from ratescape.phylo.tree import Tree
 
 #: The most characters of a name that are shown.
 _LONGEST_NAME = 44
 #: The tallest figure, in inches. Larger trees get smaller names.
 _TALLEST = 60
-
-
-class Drawable(Protocol):
-    @property
-    def names(self) -> tuple[str, ...]: ...
-    @property
-    def parents(self) -> NDArray[np.int64]: ...
-    @property
-    def lengths(self) -> Array: ...
 
 
 def _cut(name: str) -> str:
@@ -44,7 +35,7 @@ def tree_height(tips: int) -> float:
     return min(1.4 + (0.3 if tips <= 20 else 0.12) * tips + 3.6 * (tips > 20), _TALLEST)
 
 
-def _hung_from(root: int, tree: Drawable) -> tuple[list[tuple[int, int, int]], Array]:
+def _hung_from(root: int, tree: "Tree") -> tuple[list[tuple[int, int, int]], Array]:
     """Each other node with its parent and branch, depth first; and each node's depth."""
     neighbours: list[list[tuple[int, int]]] = [[] for _ in range(len(tree.parents) + 1)]
     for node, parent in enumerate(tree.parents.tolist()):
@@ -60,14 +51,14 @@ def _hung_from(root: int, tree: Drawable) -> tuple[list[tuple[int, int, int]], A
     return order, depths
 
 
-def _centre(tree: Drawable) -> int:
+def _centre(tree: "Tree") -> int:
     """The inner node nearest the middle of the longest path, from which the tree looks even."""
     first = _hung_from(int(_hung_from(0, tree)[1].argmax()), tree)[1]
     second = _hung_from(int(first.argmax()), tree)[1]
     return len(tree.names) + int(np.maximum(first, second)[len(tree.names) :].argmin())
 
 
-def plot_tree(tree: Drawable, se: Array, se_independent: Array, ax: "Axes | None") -> "Axes":
+def plot_tree(tree: "Tree", se: Array, se_independent: Array, ax: "Axes | None") -> "Axes":
     """Each branch has a bar for each error, around the node that it ends at."""
     tips, root = len(tree.names), _centre(tree)
     ax = axes(ax, height=tree_height(tips))

@@ -22,7 +22,7 @@ PartFitter = Callable[[_core.WindowFitter, Part, str], Fits]
 
 
 @dataclass(frozen=True)
-class Solver:
+class RowSolver:
     """From spans to their rows."""
 
     plan: Plan
@@ -73,7 +73,7 @@ def scan_table(
     mean: Callable[[np.ndarray], float] = overall_mean,
 ) -> pl.DataFrame:
     """`evidence` chooses automatic lags, and `mean` gives the whole input's mu from its totals."""
-    table = shared.table
+    table, log_likelihood = shared.table, options.flag("log_likelihood", log_likelihood)
     if (lags := settings.lags) == "auto":
         lags = min(automatic_lags(evidence()), plan.longest // SITES_PER_LAG)
     result.check_names(plan.names, RowFormat(settings, lags, table.labels).numbers)
@@ -96,8 +96,10 @@ def scan_rows(
     """The rows of all spans, and the totals of each class."""
     table = shared.table
 
-    def solver(threads: int | None) -> Solver:
-        return Solver(plan, RowFormat(settings, lags, table.labels), fit_part, table.codon, threads)
+    def solver(threads: int | None) -> RowSolver:
+        return RowSolver(
+            plan, RowFormat(settings, lags, table.labels), fit_part, table.codon, threads
+        )
 
     if shared.shares and table.sites:
         calls = [
@@ -119,7 +121,7 @@ def scan_rows(
 
 
 def _scan_share(
-    share: Share, following: list[Table], solver: Solver
+    share: Share, following: list[Table], solver: RowSolver
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """The rows of the spans that start in a share. It reads on until they are complete."""
     with workers(options.compute(solver.threads).threads) as running:

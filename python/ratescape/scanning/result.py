@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from ratescape.arrays import Array
 from ratescape.errors import InputError
-from ratescape.inference.sandwich import Array
 from ratescape.io.batches import Sequences
 from ratescape.scanning.rows import RELATIVE, STATUSES
 from ratescape.scanning.spans import Plan
 
 
 def q_values(p: Array) -> Array:
-    """Benjamini and Hochberg's adjustment, over the values that are not NaN."""
+    """Benjamini and Hochberg's adjustment, over the values that are not NaN.
+
+    scipy.stats has it too, but takes half a second to import.
+    """
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
     scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
     q = np.full(len(p), np.nan)

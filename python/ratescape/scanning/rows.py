@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ratescape.arrays import Array
 from ratescape.errors import InputError
 from ratescape.inference import intervals
 from ratescape.inference.correlation import FAMILIES, p_value
 from ratescape.inference.fitting import Settings
-from ratescape.inference.sandwich import Array, Solution, estimates, truncated_estimates
+from ratescape.inference.sandwich import Solution, estimates, truncated_estimates
 
 #: Each row gets the first of these that is true of it.
 STATUSES = (

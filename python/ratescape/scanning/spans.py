@@ -138,7 +138,7 @@ class GivenRegions(Plan):
     """A span for each row of a table of regions."""
 
     def __init__(self, regions: Regions, *, named: bool) -> None:
-        """Without chromosome names in both the regions and the counts, there is only one."""
+        """Without chromosome names in both the regions and the sites, there is only one."""
         self._regions, self.names = regions, regions.table.columns
         self._named = named and regions.chroms is not None
         rows = pl.DataFrame({"row": np.arange(len(regions.starts))})
@@ -149,7 +149,7 @@ class GivenRegions(Plan):
             chroms = regions.chroms.unique(maintain_order=True)
             raise InputError(
                 f"the regions lie on several chromosomes ({listed(chroms)}), "
-                "but the counts have no column 'chrom'"
+                "but the sites have no chromosomes"
             )
 
     def update(self, spans: Spans, batch: Batch, previous: int) -> Spans:
@@ -176,7 +176,7 @@ class GivenRegions(Plan):
 
     def _refuse_several(self) -> None:
         raise InputError(
-            "the counts lie on several chromosomes, but the regions have no column 'chrom'"
+            "the sites lie on several chromosomes, but the regions have no column 'chrom'"
         )
 
     def describe(self, keys: Integers, sequences: Sequences) -> tuple[pl.DataFrame, Integers]:

@@ -25,7 +25,7 @@ fn compare<V: Simd>(first: &[u8], second: &[u8], weights: &[u32], states: u8) ->
 }
 
 /// The lower triangle of distances, corrected as if all substitutions were equally likely.
-fn distances(compute: &Compute, patterns: &Patterns) -> Vec<Vec<f64>> {
+fn distances(compute: &Compute, patterns: &Patterns) -> Result<Vec<Vec<f64>>> {
     let (tips, states) = (patterns.tips, patterns.alphabet.states() as u8);
     let weights: Vec<u32> = patterns
         .weights
@@ -41,15 +41,17 @@ fn distances(compute: &Compute, patterns: &Patterns) -> Vec<Vec<f64>> {
         })
         .collect();
     let saturated = 1.0 - 1.0 / f64::from(states);
-    let mut distances = compute.map(0..tips, |tip| {
+    let found = compute.map(0..tips, |tip| {
+        compute.check()?;
         let pairs = rows[..tip].iter().map(|other| {
             let [shared, different] =
                 dispatch!(compute, compare(&rows[tip], other, &weights, states));
             let share = f64::from(different) / f64::from(shared) / saturated;
             -saturated * (-share.clamp(0.0, 0.98)).ln_1p()
         });
-        pairs.collect::<Vec<f64>>()
+        Ok(pairs.collect::<Vec<f64>>())
     });
+    let mut distances = found.into_iter().collect::<Result<Vec<_>>>()?;
     // Sequences that share no site are put at the mean distance.
     let known = || {
         distances
@@ -63,12 +65,12 @@ fn distances(compute: &Compute, patterns: &Patterns) -> Vec<Vec<f64>> {
         .flatten()
         .filter(|distance| distance.is_nan())
         .for_each(|distance| *distance = mean);
-    distances
+    Ok(distances)
 }
 
 pub(super) fn bionj(compute: &Compute, patterns: &Patterns) -> Result<Unrooted> {
     let tips = patterns.tips;
-    let mut distances = distances(compute, patterns);
+    let mut distances = distances(compute, patterns)?;
     let mut variances = distances.clone();
     let get = |matrix: &[Vec<f64>], i: usize, j: usize| {
         if i == j {

@@ -66,14 +66,16 @@ pub fn variability(
     let point = near.at(compute, patterns, &tree.lengths);
     let (width, serial) = (block_width(sites as u64) as usize, compute.serial());
     let rows = compute.map((0..sites).step_by(width), |start| {
+        compute.check()?;
         let some = patterns.of_sites(start..sites.min(start + width));
         let likelihood = Likelihood {
             compute: &serial,
             patterns: &some,
             steps: &steps,
         };
-        (likelihood.scores(&point).sums, some.sites() as f64)
+        Ok((likelihood.scores(&point).sums, some.sites() as f64))
     });
+    let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
     let size = rows[0].0.len();
     let mut series = ScoreSeries::zeros(1 + size, 0..rows.len() as u64);
     for (row, (scores, count)) in series.rows_mut().zip(&rows) {

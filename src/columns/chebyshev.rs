@@ -4,6 +4,7 @@
 //! serves every later search. The nodes are Chebyshev's, in a coordinate that opens out both ends,
 //! where the logarithm of a rare pair's likelihood turns sharply.
 
+use crate::slices::inner;
 use std::f64::consts::PI;
 use std::sync::LazyLock;
 
@@ -86,14 +87,6 @@ pub(super) fn weights(rho: f64) -> [Profile; 3] {
     weights
 }
 
-pub(super) fn apply(weights: &Profile, profile: &[f64]) -> f64 {
-    weights
-        .iter()
-        .zip(profile)
-        .map(|(weight, value)| weight * value)
-        .sum()
-}
-
 /// Where a profile is highest: between the neighbours of its highest node, or at a bound.
 pub(super) fn summit(profile: &Profile) -> f64 {
     let rho = |node: usize| CORRELATIONS.get(node).copied().unwrap_or(0.0);
@@ -103,7 +96,7 @@ pub(super) fn summit(profile: &Profile) -> f64 {
         .unwrap_or(NODES);
     let (mut low, mut here, mut high) = (rho(best + 1), rho(best), rho(best.saturating_sub(1)));
     for _ in 0..30 {
-        let [_, slope, bend] = weights(here).map(|weights| apply(&weights, profile));
+        let [_, slope, bend] = weights(here).map(|weights| inner(&weights, profile));
         *if slope > 0.0 { &mut low } else { &mut high } = here;
         let newton = here - slope / bend;
         let next = if bend < 0.0 && (low..=high).contains(&newton) {
@@ -126,7 +119,7 @@ mod tests {
     fn a_logarithm_with_a_pole_near_each_end_is_reproduced() {
         let function = |rho: f64| (1.0 + 12.0 * rho).ln() + (1.0 - 0.97 * rho).ln();
         for rho in [0.0, 0.01, 0.3, 0.8, 0.99, 1.0] {
-            let found = weights(rho).map(|weights| apply(&weights, &CORRELATIONS.map(function)));
+            let found = weights(rho).map(|weights| inner(&weights, &CORRELATIONS.map(function)));
             let [up, down] = [12.0 / (1.0 + 12.0 * rho), 0.97 / (1.0 - 0.97 * rho)];
             approx::assert_relative_eq!(found[0], function(rho), epsilon = 1e-5);
             approx::assert_relative_eq!(found[1], up - down, max_relative = 1e-3);
