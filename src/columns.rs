@@ -8,6 +8,7 @@
 
 mod bins;
 mod chebyshev;
+mod coupling;
 mod law;
 mod margins;
 mod model;

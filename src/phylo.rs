@@ -17,6 +17,7 @@ macro_rules! by_states {
 mod alphabet;
 mod bootstrap;
 mod curvature;
+mod exchanges;
 mod fit;
 mod gamma;
 mod hmm;
@@ -36,15 +37,15 @@ mod tree;
 
 pub use alphabet::Alphabet;
 pub use bootstrap::{Bootstrap, Replicate};
-pub use fit::{TreeFit, fit};
+pub use fit::{ROUGH, TreeFit, fit, refine};
 pub use gamma::gamma_rates;
 pub use hmm::{ChainFit, ChainKind, fit_chain};
 pub use likelihood::Likelihood;
 pub use model::{Exchange, Frequencies, Gamma, Model, Process};
 pub use parsimony::count_substitutions;
 pub use patterns::{Letters, Patterns};
-pub use sandwich::{information, variability};
+pub use sandwich::{gradient, information, variability};
 pub use search::search;
 pub use spectrum::Spectrum;
-pub use text::copy_letters;
+pub use text::joined_letters;
 pub use tree::{LONGEST, SHORTEST, Tree};

@@ -124,7 +124,7 @@ mod _core {
     };
     #[pymodule_export]
     use super::phylo::{
-        PyPatterns, bootstrap, copy_letters, count_substitutions, gamma_rates, missing_letters,
+        PyPatterns, bootstrap, count_substitutions, gamma_rates, joined_letters, missing_letters,
         simulate_sequences,
     };
     #[pymodule_export]

@@ -33,8 +33,8 @@ macro_rules! operators {
     };
 }
 
-/// Calls a kernel, compiled for the instruction set of a [`crate::Compute`]. A constant in square
-/// brackets after its name is its second generic argument.
+/// Calls a kernel, compiled for the instruction set of a [`crate::Compute`]. A constant or type in
+/// square brackets after its name is its second generic argument.
 macro_rules! dispatch {
     ($compute:expr, $($kernel:ident)::+ $([$size:tt])? ($($argument:expr),* $(,)?)) => {
         match $compute.kernel() {
@@ -136,8 +136,6 @@ pub(crate) trait Simd:
     type Bytes: Bytes;
     /// Whether a table for `lookup` has a row for each code, rather than for each state.
     const BY_CODE: bool = true;
-    /// How many of these vectors the registers hold.
-    const REGISTERS: usize = 8;
 
     /// Compiles `part` once, for this instruction set, rather than into each kernel that uses it.
     fn outlined<R>(part: impl FnOnce() -> R) -> R;
@@ -343,6 +341,18 @@ pub(crate) trait Bytes: Copy {
             *total += u32::from(sum);
         }
     }
+}
+
+/// Asks for the cache line at an address, where stable Rust can.
+#[inline(always)]
+pub(crate) fn prefetch(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
+    }
+    let _ = address;
 }
 
 /// The dot product of two slices, over the length of the shorter.

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 import ratescape as rs
+from ratescape import options
+from ratescape.phylo.branches import observed_information
 from ratescape.phylo.model import read_model
 from trees import PAPER_MODEL, PAPER_RATES, PAPER_TREE, random_tree, scaled, splits
 
@@ -202,3 +204,19 @@ def test_ctrl_c_stops_a_search():
         rs.fit_tree(alignment)
     # The search itself would take minutes.
     assert time.monotonic() - start < 30
+
+
+@pytest.mark.parametrize("model", ["GTR+G4", "HKY+G4"])
+def test_the_added_covariance_is_that_of_the_whole_information(model):
+    tree = random_tree(12, 3, 0.2)
+    drawn = rs.simulate_alignment(tree, 800, rs.Independent(1), model="K80{4}", rng=1)
+    fit = rs.fit_tree(drawn, tree, model=model)
+    lengths, compute = fit.tree.lengths, options.compute(1)
+    whole = observed_information(compute, fit.patterns(), fit.tree, fit.numbers)
+    directions, slopes = np.zeros((2, 2, len(whole)))
+    directions[0, : len(lengths)], slopes[0, : len(lengths)] = lengths, 1 / lengths.sum()
+    directions[1, -1], slopes[1, -1] = 1, 2 / fit.alpha**0.5
+    along = slopes @ directions.T
+    alone = along @ np.linalg.inv(directions @ whole @ directions.T) @ along.T
+    expected = slopes @ np.linalg.pinv(whole) @ slopes.T - alone
+    np.testing.assert_allclose(fit.added_covariance(), expected, rtol=0.05)

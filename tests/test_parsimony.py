@@ -95,3 +95,15 @@ def test_bad_options(options, message):
 def test_a_cpg_is_two_neighbours_in_one_sequence(other, masked):
     table = rs.count_substitutions({"a": "AT-AA", "b": other}, "(a,b);", mask="cpg", reference="a")
     assert table.filter(pl.col("count").is_null())["position"].to_list() == masked
+
+
+@pytest.mark.parametrize("star", [False, True])
+def test_counts_beyond_what_a_byte_holds(star):
+    tree = random_tree(900, 1)
+    tree = rs.read_tree(f"({','.join(tree.names)});") if star else tree
+    rng = np.random.default_rng(0)
+    sequences = {name: "".join(rng.choice(list("AAACGT-"), 3)) for name in tree.names}
+    columns = [{name: text[site] for name, text in sequences.items()} for site in range(3)]
+    expected = [fewest_changes(column, tree, 4) for column in columns]
+    assert rs.count_substitutions(sequences, tree)["count"].to_list() == expected
+    assert min(expected) > 255

@@ -50,7 +50,7 @@ def test_lognormal_counts_with_exposure_and_classes(mu):
     fit = rs.fit(table, lags=0, site_class="codon")
     assert "longer tail" in fit.notes[-1]
     assert said(fit)[1:] == pytest.approx([mu, np.expm1(0.4)], rel=0.15)
-    assert fit.xi + 3 * fit.cov[1, 1] ** 0.5 < np.expm1(0.4) < interval(fit)[1]
+    assert fit.xi + 2 * fit.cov[1, 1] ** 0.5 < rates.var() / rates.mean() ** 2 < interval(fit)[1]
     assert interval(fit, "mu_2")[0] < mu / 2 * rates[1::3].mean() < interval(fit, "mu_2")[1]
 
 

@@ -1,6 +1,4 @@
-import sys
-
-from ratescape.cli import main
+from ratescape.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -55,8 +55,8 @@ static TRANSFORM: LazyLock<[Profile; NODES + 1]> = LazyLock::new(|| {
     })
 });
 
-/// The weights on the nodes of a profile's value, slope and second derivative at `rho`.
-pub(super) fn weights(rho: f64) -> [Profile; 3] {
+/// The weights on the nodes of a profile's value, and of its first N - 1 derivatives, at `rho`.
+pub(super) fn weights<const N: usize>(rho: f64) -> [Profile; N] {
     let (low, high) = ((rho + MARGINS[0]).recip(), (1.0 + MARGINS[1] - rho).recip());
     let (x, slope, bend) = (
         (logit(rho) - RANGE.0) / RANGE.1,
@@ -64,7 +64,7 @@ pub(super) fn weights(rho: f64) -> [Profile; 3] {
         (high * high - low * low) / RANGE.1,
     );
     let (mut here, mut next) = ([1.0, 0.0, 0.0], [x, 1.0, 0.0]);
-    let mut weights = [[0.0; NODES]; 3];
+    let mut weights = [[0.0; NODES]; N];
     for coefficients in TRANSFORM.iter() {
         let terms = [
             here[0],
@@ -96,7 +96,7 @@ pub(super) fn summit(profile: &Profile) -> f64 {
         .unwrap_or(NODES);
     let (mut low, mut here, mut high) = (rho(best + 1), rho(best), rho(best.saturating_sub(1)));
     for _ in 0..30 {
-        let [_, slope, bend] = weights(here).map(|weights| inner(&weights, profile));
+        let [_, slope, bend] = weights::<3>(here).map(|weights| inner(&weights, profile));
         *if slope > 0.0 { &mut low } else { &mut high } = here;
         let newton = here - slope / bend;
         let next = if bend < 0.0 && (low..=high).contains(&newton) {
@@ -119,7 +119,8 @@ mod tests {
     fn a_logarithm_with_a_pole_near_each_end_is_reproduced() {
         let function = |rho: f64| (1.0 + 12.0 * rho).ln() + (1.0 - 0.97 * rho).ln();
         for rho in [0.0, 0.01, 0.3, 0.8, 0.99, 1.0] {
-            let found = weights(rho).map(|weights| inner(&weights, &CORRELATIONS.map(function)));
+            let found =
+                weights::<3>(rho).map(|weights| inner(&weights, &CORRELATIONS.map(function)));
             let [up, down] = [12.0 / (1.0 + 12.0 * rho), 0.97 / (1.0 - 0.97 * rho)];
             approx::assert_relative_eq!(found[0], function(rho), epsilon = 1e-5);
             approx::assert_relative_eq!(found[1], up - down, max_relative = 1e-3);

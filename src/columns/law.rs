@@ -187,8 +187,9 @@ impl Law {
             generator[(node + 1, node)] = -flow / (weights[node] * weights[node + 1]).sqrt();
         }
         let eigen = generator.symmetric_eigen();
-        let constant = eigen.eigenvalues.imin();
-        let kept = || (0..nodes).filter(|&mode| mode != constant);
+        let mut order = Vec::from_iter(0..nodes);
+        order.sort_by(|&a, &b| eigen.eigenvalues[a].total_cmp(&eigen.eigenvalues[b]));
+        let kept = || order[1..].iter().copied();
         let function = |mode| {
             eigen
                 .eigenvectors

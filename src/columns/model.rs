@@ -99,7 +99,7 @@ impl ColumnModel {
             .sum();
         let mut lags = Vec::with_capacity(size - head);
         for (lag, (nudged, &rho)) in sums.nudged.iter().zip(&parameters[head..]).enumerate() {
-            let [_, slope, _] = weights(rho);
+            let [_, slope] = weights(rho);
             let scale = sums.pairs[0][lag + 1] / sums.pairs[1][lag + 1].max(1.0) / NUDGE;
             let [mean, xi] = [1, 2]
                 .map(|index| (inner(&slope, &nudged[0]) - inner(&slope, &nudged[index])) * scale);
@@ -248,7 +248,7 @@ impl Objective for ColumnModel {
             let reach = expected.sqrt().recip().clamp(0.005, 0.49);
             let middle = rho.clamp(reach, 0.995 - reach);
             let [low, high] =
-                [-reach, reach].map(|away| inner(&weights(middle + away)[1], profile));
+                [-reach, reach].map(|away| inner(&weights::<2>(middle + away)[1], profile));
             *curvature = ((low - high) / (2.0 * reach)).max(LEAST_INFORMATION * expected);
         }
         information

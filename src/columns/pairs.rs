@@ -4,127 +4,24 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::chebyshev::{CORRELATIONS, NODES, Profile};
+use super::chebyshev::{NODES, Profile};
+use super::coupling::{Coupling, Neighbours};
 use super::law::Law;
 use super::margins::{MarginSums, SILENT, nodes, summands, terms};
 use super::table::{Curves, Tabulator};
 use super::{Columns, STRETCH};
 use crate::inference::{ScoreSeries, block_width};
-use crate::simd::{LANES, Line, Simd};
+use crate::simd::{LANES, Simd};
 use crate::slices::add;
 use crate::{Compute, Result};
 
-/// No pair counts as less likely than this times its likelihood under independence. Far below it,
-/// the sum over modes is all rounding error.
-const LEAST_RATIO: f64 = 1e-6;
 /// The change in ln mu and in ln xi by which the pairs' dependence on them is found.
 pub(super) const NUDGE: f64 = 1e-3;
-/// That dependence is measured on the first so many stretches, and on one in so many after them.
-const THINNING: u64 = 8;
-const VECTORS: usize = NODES / LANES;
-/// So many pairs of one site share each load of the modes. It is the default lags of a scan.
-const TOGETHER: usize = 5;
-
-/// The joint law of two rates, as the kernels use it.
-struct Coupling {
-    law: Law,
-    ln_means: Vec<f64>,
-    /// For each four modes, their functions at each node. The last four are filled up with zeros.
-    functions: Vec<[f64; 4]>,
-    /// For each mode, what it is multiplied by at each correlation.
-    decays: Vec<[Line; VECTORS]>,
-}
-
-impl Coupling {
-    fn new(law: Law, ln_means: &[f64]) -> Self {
-        let mut modes = law.modes();
-        let count = modes.values.len().next_multiple_of(4);
-        modes.values.resize(count, 1.0);
-        modes.functions.resize(count * law.rates.len(), 0.0);
-        let nodes = law.rates.len();
-        let functions = modes.functions.chunks_exact(4 * nodes).flat_map(|four| {
-            (0..nodes)
-                .map(|node| std::array::from_fn(|mode| four[mode * nodes + node]))
-                .collect::<Vec<_>>()
-        });
-        let logarithms = CORRELATIONS.map(libm::log);
-        let decay = |value: &f64| {
-            // Subnormal numbers are slow.
-            std::array::from_fn(|vector| {
-                Line(std::array::from_fn(|lane| {
-                    libm::exp((value * logarithms[vector * LANES + lane]).max(-100.0))
-                }))
-            })
-        };
-        Self {
-            law,
-            ln_means: ln_means.to_vec(),
-            functions: functions.collect(),
-            decays: modes.values.iter().map(decay).collect(),
-        }
-    }
-
-    fn faster(&self) -> Self {
-        let ln_means = self.ln_means.iter().map(|&ln_mean| {
-            if ln_mean > SILENT {
-                ln_mean + NUDGE
-            } else {
-                ln_mean
-            }
-        });
-        Self {
-            law: self.law.clone(),
-            ln_means: ln_means.collect(),
-            functions: self.functions.clone(),
-            decays: self.decays.clone(),
-        }
-    }
-
-    /// For each lane of the curves, the posterior mean of each mode's function.
-    #[inline(always)]
-    fn means<V: Simd>(&self, tabulator: &Tabulator, curves: &Curves) -> Vec<f64> {
-        let (nodes, modes) = (self.law.rates.len(), self.decays.len());
-        let (mut likelihoods, mut means) = (
-            vec![V::zero(); nodes],
-            vec![0.0; curves.weights.len() * LANES * modes],
-        );
-        for (blocks, &ln_mean) in curves
-            .classes
-            .iter()
-            .zip(&self.ln_means)
-            .filter(|(_, ln_mean)| **ln_mean > SILENT)
-        {
-            let stencils = self.law.stencils(tabulator, ln_mean);
-            for block in blocks.clone() {
-                curves.likelihoods(block, &stencils, &mut likelihoods);
-                let mut total = V::zero();
-                for (&likelihood, weights) in likelihoods.iter().zip(&self.law.weights) {
-                    total = total + likelihood * weights[0];
-                }
-                let (inverse, means) = (
-                    total.recip(),
-                    &mut means[block * LANES * modes..][..LANES * modes],
-                );
-                for (functions, first) in self.functions.chunks_exact(nodes).zip((0..).step_by(4)) {
-                    let mut sums = [V::zero(); 4];
-                    for (&likelihood, functions) in likelihoods.iter().zip(functions) {
-                        for mode in 0..4 {
-                            sums[mode] = sums[mode] + likelihood * functions[mode];
-                        }
-                    }
-                    let mut lanes = [[0.0; LANES]; 4];
-                    for mode in 0..4 {
-                        lanes[mode] = (sums[mode] * inverse).store();
-                    }
-                    for (lane, means) in means.chunks_exact_mut(modes).enumerate() {
-                        means[first..first + 4].copy_from_slice(&lanes.map(|lanes| lanes[lane]));
-                    }
-                }
-            }
-        }
-        means
-    }
-}
+/// That dependence only corrects the errors. It is measured on evenly spaced runs of sites: on
+/// enough to tell as much as so many exact pairs of rates would, and on at least one run in so many.
+const NUDGED_RUN: u64 = 32;
+const NUDGED_PAIRS: f64 = 200.0;
+const MOST_THINNING: u64 = 16;
 
 /// Everything that a fit needs of the sites. Its size does not depend on their number.
 #[derive(Serialize, Deserialize)]
@@ -192,6 +89,7 @@ pub(super) struct Pairing<'a> {
     margins: &'a [f64],
     lags: usize,
     width: u64,
+    thinning: u64,
     law: Law,
     /// At the margins, with a higher mu, and with a higher xi. There are none with equal rates.
     couplings: Vec<Coupling>,
@@ -209,27 +107,36 @@ pub(super) struct Stretch<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(tabulator: &'a Tabulator, margins: &'a [f64], lags: usize, sites: u64) -> Self {
-        let ((&xi, ln_means), nodes) = (
-            margins.split_last().expect("margins end in xi"),
-            nodes(tabulator, margins),
-        );
-        let mut couplings = Vec::new();
+    #[inline(always)]
+    pub fn new<V: Simd>(
+        tabulator: &'a Tabulator,
+        margins: &'a [f64],
+        lags: usize,
+        sites: u64,
+    ) -> Self {
+        let (&xi, ln_means) = margins.split_last().expect("margins end in xi");
+        let nodes = nodes(tabulator, margins);
+        let (law, mut couplings) = (nodes.law(xi), Vec::new());
         if xi > 0.0 && lags > 0 {
-            let centre = Coupling::new(nodes.law(xi), ln_means);
-            let faster = centre.faster();
-            couplings = vec![
-                centre,
-                faster,
-                Coupling::new(nodes.law(xi * (1.0 + NUDGE)), ln_means),
-            ];
+            couplings = vec![Coupling::new::<V>(law.clone(), ln_means); 2];
+            let heard = couplings[1]
+                .ln_means
+                .iter_mut()
+                .filter(|each| **each > SILENT);
+            heard.for_each(|ln_mean| *ln_mean += NUDGE);
+            couplings.push(Coupling::new::<V>(nodes.law(xi * (1.0 + NUDGE)), ln_means));
         }
+        // About the share of a rate's variance that a column reveals.
+        let spread =
+            xi * ln_means.iter().map(|each| each.exp()).sum::<f64>() / ln_means.len() as f64;
+        let told = sites as f64 * (spread / (1.0 + spread)).powi(2);
         Self {
             tabulator,
             margins,
             lags,
             width: block_width(sites),
-            law: nodes.law(xi),
+            thinning: ((told / NUDGED_PAIRS) as u64).clamp(1, MOST_THINNING),
+            law,
             couplings,
         }
     }
@@ -261,6 +168,10 @@ impl<'a> Pairing<'a> {
             .map(|&ln_mean| libm::exp(ln_mean))
             .collect();
         let mut seen: Vec<[f64; 2]> = Vec::with_capacity(sites.len());
+        let mut paired = vec![0; sites.len()];
+        let runs = (rank..).take(sites.len()).map(|rank| rank / NUDGED_RUN);
+        let is_nudged = Vec::from_iter(runs.map(|run| run.is_multiple_of(self.thinning)));
+        let mut seconds = [Vec::from_iter(partners..sites.len()), Vec::new()];
         for (site, (&lane, exposure)) in curves
             .of_site
             .iter()
@@ -291,8 +202,15 @@ impl<'a> Pairing<'a> {
                 row[head - 1] += terms[2];
                 row[head + self.lags * NODES] += 1.0;
                 let (mut count, mut alike, mut totals) = (0.0, 0.0, [0.0; 2]);
-                for (other, lag) in self.partners(positions, site) {
+                let nudged = is_nudged[site];
+                seconds[1].extend(nudged.then_some(site));
+                for other in (0..site).rev() {
+                    let lag = positions[site].abs_diff(positions[other]) as usize;
+                    if !(1..=self.lags).contains(&lag) {
+                        break;
+                    }
                     sums.pairs[0][lag] += 1.0;
+                    sums.pairs[1][lag] += f64::from(nudged);
                     (count, alike) = (
                         count + 1.0,
                         alike + f64::from(classes[other] == classes[site]),
@@ -300,6 +218,7 @@ impl<'a> Pairing<'a> {
                     totals = [totals[0] + seen[other][0], totals[1] + seen[other][1]];
                 }
                 sums.within[class] += alike;
+                paired[site] = count as u16;
                 add(
                     &mut sums.over_pairs,
                     &[
@@ -312,32 +231,29 @@ impl<'a> Pairing<'a> {
             seen.push([terms[0], residual]);
         }
 
-        let stretch_number = (rank + partners as u64) / STRETCH as u64;
-        let nudged = stretch_number < THINNING || stretch_number.is_multiple_of(THINNING);
-        if nudged {
-            sums.pairs[1] = sums.pairs[0].clone();
-        }
-        for (index, coupling) in self
-            .couplings
-            .iter()
-            .enumerate()
-            .take(if nudged { 3 } else { 1 })
-        {
-            // Only the profiles at the margins themselves are wanted block by block.
-            let group = |site: usize| if index == 0 { block_of(site) } else { 0 };
-            self.profiles::<V>(
-                coupling,
-                stretch,
-                group,
+        let neighbours = Neighbours {
+            curves,
+            positions,
+            partners: &paired,
+        };
+        for (index, coupling) in self.couplings.iter().enumerate() {
+            // Only the profiles at the margins themselves are wanted for all pairs, and by block.
+            coupling.profiles::<V>(
+                self.tabulator,
+                &neighbours,
+                (&seconds[index.min(1)], self.lags),
                 #[inline(always)]
-                |block, lag, profile| {
+                |first, second| match index {
+                    0 => 2 * block_of((first + second) / 2) + usize::from(is_nudged[second]),
+                    _ => 1,
+                },
+                #[inline(always)]
+                |group, lag, profile| {
                     if index == 0 {
-                        add(
-                            &mut sums.series.row_mut(block)[head + (lag - 1) * NODES..][..NODES],
-                            profile,
-                        );
+                        let row = sums.series.row_mut(group / 2);
+                        add(&mut row[head + (lag - 1) * NODES..], profile);
                     }
-                    if nudged {
+                    if group % 2 == 1 {
                         add(&mut sums.nudged[lag - 1][index], profile);
                     }
                 },
@@ -345,104 +261,6 @@ impl<'a> Pairing<'a> {
         }
         sums
     }
-
-    /// The earlier sites that make a pair with this one, and their lags.
-    #[inline(always)]
-    fn partners(&self, positions: &[i64], site: usize) -> impl Iterator<Item = (usize, usize)> {
-        let lags = (0..site)
-            .rev()
-            .map(move |other| (other, positions[site].abs_diff(positions[other]) as usize));
-        lags.take_while(|&(_, lag)| (1..=self.lags).contains(&lag))
-    }
-
-    /// Hands over the profiles of runs of pairs, with the group of their midpoints and their lag.
-    #[inline(always)]
-    fn profiles<V: Simd>(
-        &self,
-        coupling: &Coupling,
-        stretch: &Stretch<'_>,
-        group: impl Fn(usize) -> usize,
-        mut take: impl FnMut(usize, usize, &[f64]),
-    ) {
-        let (means, modes) = (
-            coupling.means::<V>(self.tabulator, stretch.curves),
-            coupling.decays.len(),
-        );
-        let means_of =
-            |site: usize| &means[stretch.curves.of_site[site] as usize * modes..][..modes];
-        let positions = &stretch.columns.positions[stretch.sites.clone()];
-        // Ratios are multiplied up, a few at a time, so that they share one logarithm.
-        let mut runs = vec![([V::splat(1.0); VECTORS], 0, 0); self.lags + 1];
-        let mut pairs = Vec::with_capacity(self.lags);
-        for site in stretch.partners..positions.len() {
-            pairs.clear();
-            pairs.extend(self.partners(positions, site));
-            let mut excesses = [[V::zero(); VECTORS]; TOGETHER];
-            for (index, &(other, lag)) in pairs.iter().enumerate() {
-                if index % TOGETHER == 0 {
-                    let others = std::array::from_fn(|next| {
-                        means_of(pairs.get(index + next).map_or(other, |pair| pair.0))
-                    });
-                    excesses = coupled::<V>(&coupling.decays, means_of(site), others);
-                }
-                let ((product, count, current), wanted) =
-                    (&mut runs[lag], group((site + other) / 2));
-                if *count == 16 || (*current != wanted && *count > 0) {
-                    take(*current, lag, logarithms(product).as_flattened());
-                    (*product, *count) = ([V::splat(1.0); VECTORS], 0);
-                }
-                (*count, *current) = (*count + 1, wanted);
-                for vector in 0..VECTORS {
-                    let excess = excesses[index % TOGETHER][vector].max(V::splat(-1.0));
-                    product[vector] = product[vector] * (excess * (1.0 - LEAST_RATIO) + 1.0);
-                }
-            }
-        }
-        for (lag, (product, _, current)) in runs.iter().enumerate().skip(1) {
-            take(*current, lag, logarithms(product).as_flattened());
-        }
-    }
-}
-
-/// How much the likelihood of a site with each of some others exceeds that of independence.
-#[inline(always)]
-fn coupled<V: Simd>(
-    decays: &[[Line; VECTORS]],
-    own: &[f64],
-    others: [&[f64]; TOGETHER],
-) -> [[V; VECTORS]; TOGETHER] {
-    let (mut sums, modes) = ([[V::zero(); VECTORS]; TOGETHER], decays.len());
-    assert!(own.len() == modes && others.iter().all(|other| other.len() == modes));
-    // As many sums at once as the registers hold.
-    let at_once = if V::REGISTERS > VECTORS * TOGETHER {
-        VECTORS
-    } else {
-        1
-    };
-    for first in (0..VECTORS).step_by(at_once) {
-        let mut some = [[V::zero(); VECTORS]; TOGETHER];
-        for mode in 0..modes {
-            for vector in 0..at_once {
-                let shared = V::load(decays[mode][first + vector].0) * own[mode];
-                for pair in 0..TOGETHER {
-                    some[pair][vector] = some[pair][vector] + shared * others[pair][mode];
-                }
-            }
-        }
-        for pair in 0..TOGETHER {
-            sums[pair][first..first + at_once].copy_from_slice(&some[pair][..at_once]);
-        }
-    }
-    sums
-}
-
-#[inline(always)]
-fn logarithms<V: Simd>(values: &[V; VECTORS]) -> [[f64; LANES]; VECTORS] {
-    let mut found = [[0.0; LANES]; VECTORS];
-    for vector in 0..VECTORS {
-        found[vector] = values[vector].ln().store();
-    }
-    found
 }
 
 /// Sums the pairs of a stream.
@@ -490,8 +308,11 @@ impl PairPass {
             self.sums.nudged.len(),
             sites.start + repeated,
         );
-        let pairing = Pairing::new(&self.tabulator, &self.sums.margins, lags, self.sites);
-        // Stretches start at round ranks, so that batches do not change which are nudged.
+        let pairing = dispatch!(
+            compute,
+            Pairing::new(&self.tabulator, &self.sums.margins, lags, self.sites)
+        );
+        // Stretches start at round ranks, so that batches do not change them.
         let early = (self.rank % STRETCH as u64) as usize;
         let parts = compute.map((0..sites.end - first + early).step_by(STRETCH), |offset| {
             let (start, end) = (

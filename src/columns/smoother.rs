@@ -18,7 +18,10 @@ use crate::{Compute, Result};
 
 const STATES: usize = 21;
 const WIDTH: usize = STATES.div_ceil(LANES);
-const SHAPES: [f64; 5] = [0.5, 0.7, 1.0, 1.4, 2.0];
+/// Multiples of the fitted shape.
+const OTHER_SHAPES: [f64; 4] = [0.5, 0.7, 1.4, 2.0];
+/// They are not tried with a chain that is so far behind at that shape, and so far for each site.
+const HOPELESS: [f64; 2] = [12.0, 0.002];
 const SHARES: [f64; 6] = [0.2, 0.4, 0.6, 0.8, 0.93, 0.99];
 const CORRELATIONS: [f64; 8] = [0.3, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99, 0.997];
 /// The prior probability that rates are independent.
@@ -194,13 +197,7 @@ impl Smoother {
         let chains: Vec<Chain> = (0..2 * CORRELATIONS.len())
             .map(|number| chain(number, gapped(positions)))
             .collect();
-        let settings = SHAPES.iter().flat_map(|shape| {
-            [0.0]
-                .iter()
-                .chain(&SHARES)
-                .map(move |&share| (alpha * shape, share))
-        });
-        let mut components = compute.map(settings, |(alpha, share)| {
+        let weighed = |(alpha, share, tried): (f64, f64, Vec<usize>)| {
             let (emissions, totals) = dispatch!(
                 compute,
                 Priors::emissions(&Priors::new(&bins, alpha, share), &bands)
@@ -216,22 +213,41 @@ impl Smoother {
                 of_site: &bands.of_site,
                 positions: Some(positions),
             };
-            let (tried, prior) = match share > 0.0 {
-                true => (
-                    &chains[..],
-                    (1.0 - INDEPENDENT) / (SHARES.len() * chains.len()) as f64,
-                ),
-                false => (&chains[..1], INDEPENDENT),
+            let prior = match share > 0.0 {
+                true => (1.0 - INDEPENDENT) / (SHARES.len() * chains.len()) as f64,
+                false => INDEPENDENT,
             };
-            let values = tried.iter().map(|chain| {
-                scale + prior.ln() + dispatch!(compute, Chain::log_likelihood(chain, &seen))
-            });
+            let value = |number: usize| {
+                scale
+                    + prior.ln()
+                    + dispatch!(compute, Chain::log_likelihood(&chains[number], &seen))
+            };
             Component {
                 alpha,
                 share,
-                chains: values.enumerate().collect(),
+                chains: tried
+                    .into_iter()
+                    .map(|number| (number, value(number)))
+                    .collect(),
             }
+        };
+        let all = SHARES.map(|share| (alpha, share, (0..chains.len()).collect()));
+        let mut components = compute.map([(alpha, 0.0, vec![0])].into_iter().chain(all), weighed);
+        let values = components.iter().flat_map(|each| &each.chains);
+        let best = values.fold(f64::MIN, |best, chain| best.max(chain.1));
+        let hopeless = best - HOPELESS[0] - HOPELESS[1] * positions.len() as f64;
+        let others = OTHER_SHAPES.iter().flat_map(|shape| {
+            components.iter().map(move |each| {
+                let hopeful = each.chains.iter().filter(|chain| chain.1 > hopeless);
+                (
+                    alpha * shape,
+                    each.share,
+                    Vec::from_iter(hopeful.map(|chain| chain.0)),
+                )
+            })
         });
+        let others = compute.map(others.filter(|setting| !setting.2.is_empty()), weighed);
+        components.extend(others);
         compute.check()?;
 
         let mut values: Vec<f64> = components

@@ -64,11 +64,14 @@ impl WindowModel {
                 let margins = maximise(compute, tabulator, columns, window.clone(), &curves);
                 let sums = match &curves[..] {
                     [curves] => {
-                        let pairing = Pairing::new(
-                            tabulator,
-                            &margins.parameters,
-                            self.lags,
-                            window.len() as u64,
+                        let pairing = dispatch!(
+                            compute,
+                            Pairing::new(
+                                tabulator,
+                                &margins.parameters,
+                                self.lags,
+                                window.len() as u64
+                            )
                         );
                         let stretch = Stretch {
                             columns,

@@ -22,6 +22,7 @@ const EXACT_LEVELS: usize = 1 << 16;
 const FINEST_ROUNDING: u32 = 42;
 /// And this many leaves 8.
 const COARSEST_ROUNDING: u32 = 49;
+const RECENT: usize = 128;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Stratum {
@@ -54,7 +55,10 @@ impl ExposureSurvey {
     /// Takes in a batch. Without exposures, each is 1.
     pub fn add(&mut self, compute: &Compute, rows: &Rows) -> Result<()> {
         rows.check()?;
-        for (_, round) in aligned(0..rows.len(), 0, 1 << 19) {
+        // A short first round finds whether there are too many exposures to keep exactly.
+        let first = rows.len().min(EXACT_LEVELS + (1 << 12));
+        let rounds = aligned(first..rows.len(), 0, 1 << 19).map(|(_, round)| round);
+        for round in std::iter::once(0..first).chain(rounds) {
             let pieces = compute.map(aligned(round, 0, 1 << 16), |(_, piece)| {
                 Self::of(rows, piece, self.dropped_bits)
             });
@@ -71,7 +75,7 @@ impl ExposureSurvey {
             sites: piece.len() as u64,
             ..Self::default()
         };
-        survey.levels.reserve(piece.len().min(1024));
+        survey.levels.reserve(piece.len().min(2048));
         for row in piece {
             let exposure = rows.exposures.map_or(1.0, |exposures| exposures[row]);
             #[allow(clippy::useless_conversion)]
@@ -244,16 +248,23 @@ impl Alphabet {
         let widen = |code: &mut u32, stratum: u32| *code = (*code - 1) * strata + 1 + stratum;
         match (rows.exposures, rows.classes, rows.positions) {
             (Some(exposures), ..) => {
+                // Rounded exposures take few levels, which are found sooner here than in the map.
+                let mut recent = [((0, u64::MAX), 0); RECENT];
                 for (code, row) in codes.iter_mut().zip(piece) {
                     let level = (
                         rows.class(row),
                         exposures[row].to_bits() >> self.dropped_bits,
                     );
-                    let stratum = self.index.get(&level);
-                    widen(
-                        code,
-                        *stratum.ok_or(Error::Rows("an exposure that was not surveyed"))?,
-                    );
+                    let known =
+                        &mut recent[(level.1 as usize + 23 * usize::from(level.0)) % RECENT];
+                    if known.0 != level {
+                        let stratum = self.index.get(&level);
+                        *known = (
+                            level,
+                            *stratum.ok_or(Error::Rows("an exposure that was not surveyed"))?,
+                        );
+                    }
+                    widen(code, known.1);
                 }
             }
             (None, Classes::Given(classes), _) => {
@@ -286,11 +297,13 @@ impl Alphabet {
 
 /// Writes the codes that the counts would have with one stratum, and returns the largest count.
 #[inline(always)]
-fn first_codes<T: Copy + Default + Ord + Into<u64>>(counts: &[T], codes: &mut [u32]) -> u64 {
-    let mut largest = T::default();
+fn first_codes<T: Copy + Into<u64>>(counts: &[T], codes: &mut [u32]) -> u64 {
+    // AVX2 has no maximum of 64 bits, and any bit above the first 32 is out of range anyway.
+    let (mut largest, mut bits) = (0u32, 0);
     for (code, &count) in codes.iter_mut().zip(counts) {
-        largest = largest.max(count);
-        *code = (count.into() as u32).wrapping_add(1);
+        let count: u64 = count.into();
+        (largest, bits) = (largest.max(count as u32), bits | count);
+        *code = (count as u32).wrapping_add(1);
     }
-    largest.into()
+    u64::from(largest) | bits >> 32 << 32
 }

@@ -114,6 +114,14 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The addresses of the counts of these rows, or of those of them that there are.
+    pub(super) fn addresses(&self, rows: Range<usize>) -> Range<usize> {
+        with_counts!(self.counts, counts => {
+            let span = counts[rows.start..rows.end.min(counts.len())].as_ptr_range();
+            span.start.addr()..span.end.addr()
+        })
+    }
+
     /// Checks that all columns have one length.
     pub(crate) fn check(&self) -> Result<()> {
         let positions = match self.positions {

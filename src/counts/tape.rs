@@ -7,7 +7,7 @@ use super::{Alphabet, Positions, Rows};
 use crate::{Error, Result};
 
 /// Tapes are padded to whole vectors of bits.
-pub(super) const SLOT_GROUP: usize = 512;
+const SLOT_GROUP: usize = 512;
 
 /// The most rows on one tape: few enough to stay in cache, even if no two are neighbours.
 pub(super) const fn rows_per_tape(lags: usize) -> u64 {
@@ -29,6 +29,8 @@ pub(super) struct Tape {
     pub largest: u32,
     /// The slots of the earlier sites, nearest first.
     pub earlier: Vec<usize>,
+    /// The addresses of the counts that the next tape is likely to have.
+    pub coming: Range<usize>,
     /// The slot of each owned row; empty if they are consecutive.
     slots: Vec<u32>,
     packed: Vec<u32>,
@@ -52,6 +54,7 @@ impl Tape {
             Positions::I64(positions) => self.place(&positions[piece.clone()], start, reach)?,
         };
         self.owned = start..start + length;
+        self.coming = rows.addresses(piece.end..piece.end + piece.len());
         self.codes
             .resize(self.owned.end.next_multiple_of(SLOT_GROUP), MISSING);
         if length == piece.len() {

@@ -9,8 +9,12 @@ use super::{LONGEST, Model, Patterns, SHORTEST, Tree};
 use crate::inference::{Slope, lbfgs};
 use crate::{Compute, Result};
 
-/// The gain in log-likelihood below which a fit stops.
+/// The gain in log-likelihood below which a fit stops. From [`FEW_BRANCHES`] on, it is so much for
+/// each so many.
 pub(super) const TOLERANCE: f64 = 2e-6;
+/// The same for a fit whose estimates need only be well within their errors.
+pub const ROUGH: f64 = 1e-3;
+const FEW_BRANCHES: f64 = 20.0;
 /// Branches start at the likeliest of these, unless the given lengths are likelier still.
 const EVEN_LENGTHS: [f64; 3] = [0.002, 0.015, 0.1];
 /// From this many tips on, a fitted tree is tried at these multiples of its lengths.
@@ -41,11 +45,8 @@ pub fn fit(
     let (mut tree, model) = (tree.clone(), model.counted(patterns));
     compute.enter(|| {
         if !held {
-            let likelihood = Likelihood {
-                compute,
-                patterns,
-                steps: &steps_for(patterns, &tree)?,
-            };
+            let steps = steps_for(patterns, &tree)?;
+            let likelihood = Likelihood::new(compute, patterns, &steps);
             let given = tree.lengths.iter().all(|length| *length < LONGEST);
             let even = EVEN_LENGTHS.map(|length| vec![length; tree.branches()]);
             let starts = even.into_iter().chain(given.then(|| tree.lengths.clone()));
@@ -72,11 +73,8 @@ pub(super) fn finish(
     if patterns.tips < MANY_TIPS || model.gamma.categories == 1 {
         return Ok(best);
     }
-    let likelihood = Likelihood {
-        compute,
-        patterns,
-        steps: &steps_for(patterns, tree)?,
-    };
+    let steps = steps_for(patterns, tree)?;
+    let likelihood = Likelihood::new(compute, patterns, &steps);
     loop {
         let stretched =
             STRETCHES.map(|by| best.tree.lengths.iter().map(|length| length * by).collect());
@@ -94,7 +92,7 @@ pub(super) fn finish(
 }
 
 /// The nearest maximum, to within `tolerance`.
-pub(super) fn refine(
+pub fn refine(
     compute: &Compute,
     patterns: &Patterns,
     tree: &Tree,
@@ -102,11 +100,8 @@ pub(super) fn refine(
     held: bool,
     tolerance: f64,
 ) -> Result<TreeFit> {
-    let likelihood = Likelihood {
-        compute,
-        patterns,
-        steps: &steps_for(patterns, tree)?,
-    };
+    let steps = steps_for(patterns, tree)?;
+    let likelihood = Likelihood::new(compute, patterns, &steps);
     let first = model.process();
     let scores = |lengths: &[f64], moved: &Model, _: &[f64]| {
         compute.check()?;
@@ -167,6 +162,7 @@ pub(super) fn climb_tree(
             &[&moved.coordinates(), more].concat(),
         ))
     };
+    let tolerance = tolerance * (branches as f64 / FEW_BRANCHES).max(1.0);
     let optimum = lbfgs(objective, &start, &bounds, tolerance)?;
 
     let mut fitted = TreeFit {

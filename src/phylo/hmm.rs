@@ -181,11 +181,7 @@ pub fn fit_chain(
 ) -> Result<ChainFit> {
     let steps = steps_for(patterns, tree)?;
     let hmm = Hmm {
-        likelihood: Likelihood {
-            compute,
-            patterns,
-            steps: &steps,
-        },
+        likelihood: Likelihood::new(compute, patterns, &steps),
         tree,
         kind,
     };

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use super::exchanges::Exchanges;
 use super::pruning::{Pruning, Scaled, mix};
 use super::transitions::{SLOWEST, Transitions};
 use super::tree::Step;
-use super::{Model, Patterns, Process, Tree, gamma_rates};
+use super::{Frequencies, Model, Patterns, Process, Tree, gamma_rates};
 use crate::simd::{LANES, Simd, dot};
 use crate::{Compute, Error, Result};
 
@@ -35,6 +36,8 @@ pub(super) struct Neighbourhood {
     centre: Process,
     /// With each coordinate of the rate matrix nudged in turn.
     nudged: Vec<Process>,
+    /// Whether those are several exchangeabilities of DNA, and nothing else.
+    exchanged: bool,
     /// The slope of the logarithm of each category's rate in the gamma's coordinate, if it has one.
     stretches: Vec<f64>,
 }
@@ -42,6 +45,8 @@ pub(super) struct Neighbourhood {
 /// A neighbourhood on branches of given lengths.
 pub(super) struct Point<'a> {
     centre: Transitions<'a>,
+    /// The rate matrix has its scores from one of these two.
+    exchanges: Option<Exchanges>,
     nudged: Vec<Transitions<'a>>,
     stretches: &'a [f64],
     /// For each block and category, its probability, where a site's neighbours have a say in that.
@@ -75,6 +80,9 @@ impl Neighbourhood {
         });
         Self {
             nudged: nudged.collect(),
+            exchanged: of_matrix > 1
+                && model.frequencies.len() == 4
+                && model.source != Frequencies::Fitted,
             stretches,
             centre,
         }
@@ -82,16 +90,30 @@ impl Neighbourhood {
 
     pub fn at(&self, compute: &Compute, patterns: &Patterns, lengths: &[f64]) -> Point<'_> {
         let transitions = |process| Transitions::new(compute, patterns, process, lengths);
+        let centre = transitions(&self.centre);
+        let exchanges = (self.exchanged && patterns.rates.is_empty())
+            .then(|| Exchanges::new(&self.centre, &self.nudged, NUDGE, &centre.lengths))
+            .flatten();
+        let nudged = self.nudged.iter().filter(|_| exchanges.is_none());
         Point {
-            centre: transitions(&self.centre),
-            nudged: self.nudged.iter().map(transitions).collect(),
+            nudged: nudged.map(transitions).collect(),
+            centre,
+            exchanges,
             stretches: &self.stretches,
             posterior: None,
         }
     }
 }
 
-impl Likelihood<'_> {
+impl<'a> Likelihood<'a> {
+    pub(super) fn new(compute: &'a Compute, patterns: &'a Patterns, steps: &'a [Step]) -> Self {
+        Self {
+            compute,
+            patterns,
+            steps,
+        }
+    }
+
     /// The log-likelihood of each site.
     pub fn of_sites(
         compute: &Compute,
@@ -100,12 +122,7 @@ impl Likelihood<'_> {
         process: &Process,
     ) -> Result<Vec<f64>> {
         let steps = steps_for(patterns, tree)?;
-        let found = Likelihood {
-            compute,
-            patterns,
-            steps: &steps,
-        }
-        .of_patterns(&tree.lengths, process);
+        let found = Likelihood::new(compute, patterns, &steps).of_patterns(&tree.lengths, process);
         Ok(patterns
             .of_site
             .iter()
@@ -127,12 +144,7 @@ impl Likelihood<'_> {
                 spectrum: process.spectrum.clone(),
                 rates: vec![rate],
             };
-            Ok(Likelihood {
-                compute: &serial,
-                patterns,
-                steps: &steps,
-            }
-            .of_patterns(&tree.lengths, &alone))
+            Ok(Likelihood::new(&serial, patterns, &steps).of_patterns(&tree.lengths, &alone))
         });
         found.into_iter().collect()
     }
@@ -183,7 +195,7 @@ impl Likelihood<'_> {
     }
 
     /// One sweep gives the scores of all branches and of the gamma. Each coordinate of the rate
-    /// matrix takes an ascent more.
+    /// matrix takes an ascent more, unless [`Exchanges`] has them.
     pub(super) fn scores(&self, point: &Point<'_>) -> Scores {
         let parts = self
             .compute
@@ -256,23 +268,33 @@ fn scores<V: Simd, const S: usize>(
         vec![V::zero(); count],
     );
     let mut slopes = vec![V::zero(); branches * count];
-    let mut totals = vec![[V::zero(); 2]; branches + 1];
+    let exchanges = point.exchanges.as_ref().filter(|_| S == 4);
+    let directions = exchanges.map_or(&[][..], |exchanges| &exchanges.directions);
+    let mut by_mode = vec![[V::zero(); 6]; count];
+    let mut totals = vec![[V::zero(); 2]; branches + directions.len() + 1];
     let mut found = Vec::with_capacity(blocks.len() * LANES);
     for block in blocks.clone() {
         categories.clear();
         for category in 0..count {
             let view = centre.view(patterns, block, category);
             categories.push(pruning.ascend(&view, patterns.block(block)));
+            let (mut sums, rate) = ([V::zero(); 6], centre.process.rates[category].max(SLOWEST));
             pruning.descend(
                 &view,
                 patterns.block(block),
                 #[inline(always)]
                 |slot, above, carried| {
                     if slot < branches {
-                        slopes[slot * count + category] = view.meet(above, &view.slope(carried));
+                        slopes[slot * count + category] = match exchanges {
+                            Some(all) => {
+                                all.add([category, slot], [above, carried], &mut sums) * rate
+                            }
+                            None => view.meet(above, &view.slope(carried)),
+                        };
                     }
                 },
             );
+            by_mode[category] = sums;
         }
         found.extend(weigh(&categories, point.posterior, block, &mut shares).store());
         let weights = V::load(patterns.weights[block]);
@@ -283,6 +305,17 @@ fn scores<V: Simd, const S: usize>(
             }
             tally(&mut totals[branch], score, weights);
         }
+        for (direction, total) in directions.iter().zip(&mut totals[branches..]) {
+            let mut score = V::zero();
+            for (sums, &share) in by_mode.iter().zip(&shares) {
+                let mut whole = V::zero();
+                for (&sum, &entry) in sums.iter().zip(direction) {
+                    whole = whole + sum * entry;
+                }
+                score = score + whole * share;
+            }
+            tally(total, score, weights);
+        }
         // A category's rate stretches all its branches alike.
         let mut score = V::zero();
         for (category, &stretch) in point.stretches.iter().enumerate() {
@@ -292,7 +325,7 @@ fn scores<V: Simd, const S: usize>(
             }
             score = score + whole * shares[category] * stretch;
         }
-        tally(&mut totals[branches], score, weights);
+        tally(&mut totals[branches + directions.len()], score, weights);
     }
     let weights = patterns.weights[blocks.clone()].as_flattened();
     let mut scores = Scores {
@@ -300,7 +333,7 @@ fn scores<V: Simd, const S: usize>(
         sums: Vec::new(),
         squares: Vec::new(),
     };
-    for [sum, square] in &totals[..branches + point.stretches.len().min(1)] {
+    for [sum, square] in &totals[..branches + directions.len() + point.stretches.len().min(1)] {
         scores.sums.push(sum.sum());
         scores.squares.push(square.sum());
     }

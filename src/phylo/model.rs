@@ -101,7 +101,7 @@ fn normalised(shares: &[f64]) -> Vec<f64> {
 
 impl Model {
     /// The model with its frequencies counted, unless they are given.
-    pub(super) fn counted(&self, patterns: &Patterns) -> Self {
+    pub fn counted(&self, patterns: &Patterns) -> Self {
         let mut model = self.clone();
         if self.source != Frequencies::Given {
             let shares: Vec<f64> = patterns

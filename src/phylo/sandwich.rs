@@ -3,6 +3,7 @@
 use super::likelihood::{Likelihood, Neighbourhood, steps_for};
 use super::{Model, Patterns, Tree};
 use crate::inference::{ScoreSeries, Variability, block_width};
+use crate::slices::add;
 use crate::{Compute, Result};
 
 /// The observed information by rows, the gradient, and each parameter's sum of squared scores.
@@ -14,11 +15,8 @@ pub fn information(
     tree: &Tree,
     model: &Model,
 ) -> Result<[Vec<f64>; 3]> {
-    let likelihood = Likelihood {
-        compute,
-        patterns,
-        steps: &steps_for(patterns, tree)?,
-    };
+    let steps = steps_for(patterns, tree)?;
+    let likelihood = Likelihood::new(compute, patterns, &steps);
     let (lengths, coordinates) = (&tree.lengths, model.coordinates());
     let (branches, size) = (lengths.len(), lengths.len() + coordinates.len());
     let scores = |model: &Model| {
@@ -54,6 +52,31 @@ pub fn information(
     Ok([matrix, here.sums, here.squares])
 }
 
+/// The gradient and the sums of squared scores, with `shift` added to the model's coordinates. Those
+/// at a bound have no squares.
+pub fn gradient(
+    compute: &Compute,
+    patterns: &Patterns,
+    tree: &Tree,
+    model: &Model,
+    shift: &[f64],
+) -> Result<[Vec<f64>; 2]> {
+    let (steps, coordinates) = (steps_for(patterns, tree)?, model.coordinates());
+    let mut moved: Vec<f64> = coordinates.iter().map(|each| each.value).collect();
+    add(&mut moved, shift);
+    let model = model.at(&moved);
+    let near = Neighbourhood::new(&model, model.process());
+    let mut found = Likelihood::new(compute, patterns, &steps).scores(&near.at(
+        compute,
+        patterns,
+        &tree.lengths,
+    ));
+    for (square, coordinate) in found.squares[tree.branches()..].iter_mut().zip(coordinates) {
+        *square *= f64::from(coordinate.is_inside());
+    }
+    Ok([found.sums, found.squares])
+}
+
 /// The variance of the total score, allowing for correlation along the sequence.
 pub fn variability(
     compute: &Compute,
@@ -68,11 +91,7 @@ pub fn variability(
     let rows = compute.map((0..sites).step_by(width), |start| {
         compute.check()?;
         let some = patterns.of_sites(start..sites.min(start + width));
-        let likelihood = Likelihood {
-            compute: &serial,
-            patterns: &some,
-            steps: &steps,
-        };
+        let likelihood = Likelihood::new(&serial, &some, &steps);
         Ok((likelihood.scores(&point).sums, some.sites() as f64))
     });
     let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;

@@ -7,14 +7,12 @@ mod unrooted;
 
 use self::moves::Climber;
 use self::unrooted::Unrooted;
-use super::fit::{finish, refine};
+use super::fit::{ROUGH, finish, refine};
 use super::{Model, Patterns, Tree, TreeFit, fit};
 use crate::{Compute, Result};
 
 /// The most bytes of partial likelihoods. Beyond it, the moves see evenly spaced sites.
 const MEMORY: usize = 2 << 30;
-/// The precision of the fits between rounds of moves.
-const ROUGH: f64 = 1e-3;
 const MOST_ROUNDS: usize = 100;
 
 /// The likeliest tree that is found, and the number of sites that chose its topology.

@@ -73,12 +73,14 @@ fn cases() -> impl Iterator<Item = (Patterns, Model)> {
 #[test]
 fn scores_and_information_equal_differences() {
     let (compute, tree) = (Compute::default(), tree());
-    for (patterns, model) in cases() {
-        let likelihood = Likelihood {
-            compute: &compute,
-            patterns: &patterns,
-            steps: &tree.steps(),
-        };
+    // At given frequencies, the exchangeabilities of DNA have their scores another way.
+    let given = cases().take(1).map(|(patterns, mut model)| {
+        model.source = Frequencies::Given;
+        (patterns, model)
+    });
+    for (patterns, model) in cases().chain(given) {
+        let steps = tree.steps();
+        let likelihood = Likelihood::new(&compute, &patterns, &steps);
         let coordinates = model.coordinates().into_iter().map(|each| each.value);
         let point: Vec<f64> = tree.lengths.iter().copied().chain(coordinates).collect();
         let at = |index: usize, step: f64| {

@@ -4,10 +4,25 @@
 const CHUNK: usize = 64;
 const SPACES: &[u8] = b" \t\r\x0b\x0c";
 
+/// The texts end to end, without white space; where each starts and the last ends; and the signs
+/// that occur, of which the commonest of DNA may be left out if T is among them.
+pub fn joined_letters(texts: &[&[u8]]) -> (Vec<u8>, Vec<usize>, Vec<u8>) {
+    // Sized by the input, as the first sequence of a ragged file says nothing of the others.
+    let mut letters = vec![0; texts.iter().map(|text| text.len()).sum()];
+    let (mut seen, mut ends, mut end) = ([false; 256], vec![0], 0);
+    for text in texts {
+        end += copy_letters(text, &mut letters[end..], &mut seen);
+        ends.push(end);
+    }
+    letters.truncate(end);
+    let signs = (0..=u8::MAX).filter(|&sign| seen[usize::from(sign)]);
+    (letters, ends, signs.collect())
+}
+
 /// Copies `text` without its white space, and counts the rest.
 ///
 /// Each is marked as `seen`; but once a T is, the commonest signs of DNA need not be.
-pub fn copy_letters(text: &[u8], letters: &mut [u8], seen: &mut [bool; 256]) -> usize {
+fn copy_letters(text: &[u8], letters: &mut [u8], seen: &mut [bool; 256]) -> usize {
     let (mut start, mut length) = (0, 0);
     for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
         letters[length..][..end - start].copy_from_slice(&text[start..end]);
@@ -49,5 +64,5 @@ fn is_usual(chunk: &[u8; CHUNK]) -> bool {
             *usual += u8::from(byte | 0x20 == sign);
         }
     }
-    usual == [1; CHUNK]
+    usual.iter().fold(1, |all, usual| all & usual) == 1
 }

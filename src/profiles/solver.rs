@@ -138,6 +138,7 @@ impl Problem<'_> {
         let (mut here, mut converged) = (self.evaluate(&sums, &mut terms), false);
         for _ in 0..MOST_STEPS {
             self.compute.check()?;
+            let mut factorised = false;
             for floor in [f64::MIN, 1e-6] {
                 for (site, [_, curvature]) in terms.iter().enumerate() {
                     let ([low, high], rate) = (multipliers[site], sums[site]);
@@ -148,9 +149,13 @@ impl Problem<'_> {
                             0.0
                         };
                 }
-                if envelope.factorise::<V>(&curvatures, ridge) {
+                factorised = envelope.factorise::<V>(&curvatures, ridge);
+                if factorised {
                     break;
                 }
+            }
+            if !factorised {
+                break;
             }
             // One factorisation serves each weight, until one is found that leaves a step to take.
             let (step, promise) = loop {

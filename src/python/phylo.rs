@@ -131,6 +131,10 @@ impl PyPatterns {
         Ok(Self(py.detach(|| Patterns::new(letters, rates))?))
     }
 
+    fn frequencies(&self) -> Vec<f64> {
+        self.0.frequencies()
+    }
+
     fn coverage(&self) -> (Vec<f64>, f64) {
         self.0.coverage()
     }
@@ -148,6 +152,19 @@ impl PyPatterns {
             phylo::fit(compute, &self.0, &tree, &model, held)
         })
         .map(fitted)
+    }
+
+    /// From these very lengths and values, and only as far as a bootstrap needs.
+    fn refit(
+        &self,
+        py: Python<'_>,
+        compute: &PyCompute,
+        tree: Shape,
+        model: Numbers,
+    ) -> PyResult<Fitted> {
+        let (tree, model) = (tree.tree()?, model.model().counted(&self.0));
+        let job = |compute: &_| phylo::refine(compute, &self.0, &tree, &model, false, phylo::ROUGH);
+        interruptible(py, compute, job).map(fitted)
     }
 
     fn search(
@@ -188,6 +205,20 @@ impl PyPatterns {
         let found = interruptible(py, compute, |compute| {
             phylo::information(compute, &self.0, &tree, &model)
         })?;
+        Ok(found.map(|values| values.into_pyarray(py)))
+    }
+
+    /// The gradient and the sums of squared scores, with the model's coordinates shifted.
+    fn gradient<'py>(
+        &self,
+        py: Python<'py>,
+        compute: &PyCompute,
+        tree: Shape,
+        model: Numbers,
+        shift: Vec<f64>,
+    ) -> PyResult<[Vector<'py>; 2]> {
+        let (tree, model) = (tree.tree()?, model.model());
+        let found = py.detach(|| phylo::gradient(&compute.0, &self.0, &tree, &model, &shift))?;
         Ok(found.map(|values| values.into_pyarray(py)))
     }
 
@@ -293,16 +324,15 @@ pub(super) fn bootstrap<'py>(
     Ok((lengths.into_pyarray(py), unconverged))
 }
 
+/// The letters of some texts, where those of each end, and the signs among them.
+type Joined<'py> = (Bound<'py, numpy::PyArray1<u8>>, Vec<usize>, Vec<u8>);
+
 #[pyfunction]
-pub(super) fn copy_letters(
-    text: numpy::PyReadonlyArray1<'_, u8>,
-    mut letters: numpy::PyReadwriteArray1<'_, u8>,
-    mut seen: numpy::PyReadwriteArray1<'_, bool>,
-) -> PyResult<usize> {
-    let seen = seen.as_slice_mut()?.try_into()?;
-    Ok(crate::phylo::copy_letters(
-        text.as_slice()?,
-        letters.as_slice_mut()?,
-        seen,
-    ))
+pub(super) fn joined_letters<'py>(
+    py: Python<'py>,
+    texts: Vec<PyReadonlyArray1<'_, u8>>,
+) -> PyResult<Joined<'py>> {
+    let texts = texts.iter().map(|text| text.as_slice());
+    let (letters, ends, signs) = phylo::joined_letters(&texts.collect::<Result<Vec<_>, _>>()?);
+    Ok((letters.into_pyarray(py), ends, signs))
 }

@@ -43,7 +43,6 @@ impl Simd for Avx512 {
     type Bits = Words;
     type Bytes = Words;
     const BY_CODE: bool = false;
-    const REGISTERS: usize = 32;
 
     #[inline(always)]
     fn outlined<R>(part: impl FnOnce() -> R) -> R {

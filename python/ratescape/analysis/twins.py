@@ -73,7 +73,7 @@ class Twins:
             def replicate(rng: np.random.Generator) -> tuple[list[float], bool]:
                 letters = self.letters(self.rates(process, rng), rng)
                 patterns = _core.Patterns(letters, fitted.estimates.protein, None)
-                found = patterns.fit(options.compute(1), start, fitted.numbers, False)
+                found = patterns.refit(options.compute(1), start, fitted.numbers)
                 return found[0][2], found[3]
 
             rows = executors.replicates(replicate, count, seed, self.threads, bar, task)

@@ -1,9 +1,11 @@
 """The `ratescape` command. Each subcommand forwards to the library."""
 
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -65,3 +67,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _tell("error", error)
         return 2
     return status or 0
+
+
+def run() -> NoReturn:
+    """The whole process. A short command would spend a fifth of it looking for garbage."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -214,12 +214,15 @@ def _fit_scale(
 
 def _better_matrix(compute: _core.Compute, fitted: TreeFit) -> str | None:
     """A model of proteins that fits the same tree far better than LG, whose misfit biases rho."""
-    patterns, tree, estimates = fitted.patterns(), shape(fitted.tree), fitted.estimates
+    patterns, tree = fitted.patterns(), shape(fitted.tree)
 
     def gain(name: str) -> float:
-        model = replace(read_model(name), categories=estimates.categories, alpha=estimates.alpha)
-        value = patterns.fit(compute, tree, model.numbers(), True)[2]
-        return value - fitted.log_likelihood - 19 * (model.frequencies == "counted")
+        numbers, counted = read_model(name).numbers(), name.endswith("+F")
+        if counted:
+            numbers = numbers._replace(frequencies=tuple(np.maximum(patterns.frequencies(), 1e-6)))
+        numbers = numbers._replace(categories=fitted.numbers.categories, alpha=fitted.numbers.alpha)
+        value = patterns.log_likelihoods(compute, tree, numbers).sum()
+        return float(value - fitted.log_likelihood - 19 * counted)
 
     gains = {name: gain(name) for name in ("mtREV", "JTT", "WAG", "LG+F")}
     best = max(gains, key=gains.__getitem__)

@@ -50,7 +50,9 @@ def _clustal_pieces(content: Content, start: int) -> Iterator[Piece | None]:
 
 def _stockholm_pieces(content: Content, start: int) -> Iterator[Piece | None]:
     for offset, line in content.lines(start):
-        words = line.split()
+        words = line.split(None, 1)
+        # Splitting looks at each letter in turn, which a search does not.
+        words = line.split() if words and any(map(words[-1].__contains__, b" \t")) else words
         if not words:
             yield None
         elif words[0].startswith(b"//"):

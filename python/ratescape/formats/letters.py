@@ -53,13 +53,9 @@ def checked_letters(content: Content, found: Records) -> tuple[Letters, Alphabet
     records, alphabet = found.records, found.alphabet
     content.check_count(len(records))
     content.check_distinct("sequence", ((record.offset, record.name) for record in records))
-    # Sized by the input, as the first sequence of a ragged file says nothing of the others.
-    buffer = np.empty(sum(len(record.letters) for record in records), np.uint8)
-    seen, ends = np.zeros(256, bool), [0]
-    for record in records:
-        text = np.frombuffer(record.letters, np.uint8)
-        ends.append(ends[-1] + _core.copy_letters(text, buffer[ends[-1] :], seen))
-    signs, buffer = set(np.flatnonzero(seen).tolist()), buffer[: ends[-1]]
+    texts = [np.frombuffer(record.letters, np.uint8) for record in records]
+    buffer, ends, seen = _core.joined_letters(texts)
+    signs = set(seen)
 
     def refuse(strays: set[int], expected: str) -> None:
         if strays:

@@ -12,7 +12,8 @@ from ratescape.messages import shown
 MAX_NODES = 2 * MAX_SEQUENCES
 #: A line this long may have been wrapped within a word. After a shorter one, a comma is missing.
 _WRAPPED = 60
-_TOKEN = re.compile(rb"[(),:]|" + QUOTED + rb"|[^\s(),:]+(?:\n[^\s(),:]+)*")
+#: The usual length, with its colon, is one token, which saves a third of the time.
+_TOKEN = re.compile(rb":(\d{1,9}\.\d+)(?=[,)])|[(),:]|" + QUOTED + rb"|[^\s(),:]+(?:\n[^\s(),:]+)*")
 _START = re.compile(rb"^[ \t]*(?:\d+[ \t]+\d+[ \t]*)?(?=[(\[])", re.MULTILINE)
 _NUMBER = re.compile(rb"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _PAML_MARK = re.compile(rb"[#$]\d+")
@@ -72,7 +73,10 @@ def parse_newick(content: Content, tree: Statement) -> Nodes:
     nothing, children, name, colon, length = range(5)
     last, at = nothing, tree.offset
     for match in _TOKEN.finditer(tree.text):
-        token, at = match[0], tree.offset + match.start()
+        if match[1] and last < colon:
+            nodes.lengths[node], last = float(match[1]), length
+            continue
+        token, at = b":" if match[1] else match[0], tree.offset + match.start()
         if b"\n" in token:
             token = _unwrapped(content, at, token)
         if last == colon:

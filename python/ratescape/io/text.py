@@ -216,7 +216,8 @@ class TextTable:
                 block,
                 separator=self.separator,
                 schema={name: pl.Int64 if name in integers else pl.String for name in self.names},
-                null_values=dict.fromkeys(integers, "NA"),
+                # Looking for them takes a tenth of the time.
+                null_values=dict.fromkeys(integers, "NA") if b"N" in block else None,
                 **_CSV_OPTIONS,
             )
         except pl.exceptions.PolarsError:

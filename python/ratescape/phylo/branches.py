@@ -1,6 +1,7 @@
 """The errors of branch lengths, with and without allowance for correlated rates."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from ratescape.phylo.tree import Tree
 MAX_TIPS_WITH_ERRORS = 2000
 #: Squared scores that add up to less than this are rounding errors.
 _UNSEEN = 1e-9
+#: The products with J that each direction takes, and the largest relative step in finding one.
+_DEPTH, _STEP = 6, 1e-3
 
 
 class BranchErrors(NamedTuple):
@@ -58,22 +61,46 @@ def observed_information(
 def added_covariance(
     compute: _core.Compute, patterns: _core.Patterns, tree: Tree, model: Numbers, *, held: bool
 ) -> Array:
-    """The covariance of ln mu and xi, less what it would be if nothing else were estimated."""
-    information, branches = observed_information(compute, patterns, tree, model), len(tree.lengths)
-    # The directions that change ln mu alone and the root of xi alone, and the slopes of both.
-    directions, slopes = np.zeros((2, 2, len(information)))
-    directions[0, :branches], slopes[0, :branches] = tree.lengths, 1 / (tree.length or 1)
-    if model.alpha_fitted:
-        directions[1, -1], slopes[1, -1] = 1, 2 / model.alpha**0.5
+    """The covariance of ln mu and xi, less what it would be if nothing else were estimated.
 
-    def covariance(basis: Array | None) -> Array:
-        within = information if basis is None else basis @ information @ basis.T
-        along = slopes if basis is None else slopes @ basis.T
-        found: Array = along @ inverse_information(within)[0] @ along.T
+    The whole of J would cost the square of the branches. It is needed only on the few directions
+    that its products with those of ln mu and xi lead to: a Krylov space.
+    """
+    gradient, squares = patterns.gradient(compute, shape(tree), model, [])
+    branches, free = len(tree.lengths), squares > _UNSEEN
+    free[:branches] &= tree.lengths > 0
+    # In these units J has about 1 on its diagonal.
+    units = free / np.sqrt(np.maximum(squares, _UNSEEN))
+    sizes = np.append(np.maximum(tree.lengths, 1e-300), np.ones(len(free) - branches))
+    # The directions that change ln mu alone and the root of xi alone, and the slopes of both.
+    fresh, slopes = np.zeros((2, 2, len(free)))
+    fresh[0, :branches], slopes[0, :branches] = tree.lengths, 1 / (tree.length or 1)
+    if model.alpha_fitted:
+        fresh[1, -1], slopes[1, -1], sizes[-1] = 1, 2 / model.alpha**0.5, model.alpha**-0.5
+    fresh, slopes = fresh * np.sqrt(squares) * free, slopes * units
+
+    def product(direction: Array) -> Array:
+        scale = _STEP / np.abs(direction * units / sizes).max()
+        step = direction * units * scale
+        moved = shape(replace(tree, lengths=tree.lengths + step[:branches]))
+        there = patterns.gradient(compute, moved, model, step[branches:].tolist())[0]
+        found: Array = (gradient - there) / scale * units
         return found
 
-    moving = np.vstack([directions[0], np.eye(len(information))[branches:]]) if held else None
-    values, vectors = np.linalg.eigh(covariance(moving) - covariance(directions))
+    basis, products, covariances = np.zeros((0, len(free))), np.zeros((0, len(free))), []
+    for _ in range(2 if held else _DEPTH):
+        before = len(basis)
+        for direction in fresh:
+            rest = direction - direction @ basis.T @ basis
+            if (norm := np.linalg.norm(rest)) > 1e-4 * np.linalg.norm(direction):
+                basis = np.vstack([basis, rest / norm])
+                products = np.vstack([products, product(basis[-1])])
+        within, along = basis @ products.T, slopes @ basis.T
+        covariances.append(along @ inverse_information((within + within.T) / 2)[0] @ along.T)
+        fresh = (
+            np.eye(len(free) - branches, len(free), branches) * free if held else products[before:]
+        )
+    values, vectors = np.linalg.eigh(covariances[-1] - covariances[0])
     added: Array = vectors * np.maximum(values, 0) @ vectors.T
     return added
 

@@ -102,9 +102,7 @@ class TreeFit(text.Reported):
 
     def added_covariance(self) -> Array:
         """What estimating the branches' proportions and the model adds to that of ln mu and xi."""
-        if len(self.tree.names) > MAX_TIPS_WITH_ERRORS or (
-            self._lengths_held and not self.numbers.fitted
-        ):
+        if self._lengths_held and not self.numbers.fitted:
             return np.zeros((2, 2))
         compute = options.compute(self._threads)
         return added_covariance(

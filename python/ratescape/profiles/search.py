@@ -17,7 +17,7 @@ from ratescape.profiles.family import Family
 SEARCHES = ("heuristic", "forward", "backward", "reversible-jump")
 #: Up to so many sites, a search visits every number of terms. Beyond, it visits so many
 #: numbers in geometric steps, and then looks more closely around the best.
-_EVERY, _STEPS = 128, 24
+_EVERY, _STEPS, _CLEAR_RISE = 128, 24, 30
 #: Forward selection fits so many of the candidates, where there are more sites than that.
 _CANDIDATES = 16
 #: The log-likelihood to within which a model on the path, and the last one, is fitted.
@@ -163,14 +163,18 @@ def _heuristic(
 
     if isinstance(recipe.terms, int):
         return order[: recipe.terms], path
-    best = visit(_sizes(recipe.basis))
-    if recipe.basis.sites > _EVERY:
-        ratio = recipe.basis.most ** (1 / (_STEPS - 1))
-        near = (
-            np.linspace(best / ratio, min(best * ratio, recipe.basis.most), 11).round().astype(int)
-        )
-        best = visit(np.unique(near).tolist())
-    return order[:best], path
+    sizes = _sizes(recipe.basis)
+    if recipe.basis.sites <= _EVERY:
+        return order[: visit(sizes)], path
+    # The largest models cost the most, and are left out once the criterion is clearly rising.
+    for start in range(0, len(sizes), 2):
+        best, last = visit(sizes[start : start + 2]), sizes[start]
+        rise = _loss(recipe, last, path[last]) - _loss(recipe, best, path[best])
+        if best < last and rise > _CLEAR_RISE + 2 * math.sqrt(last):
+            break
+    ratio = recipe.basis.most ** (1 / (_STEPS - 1))
+    near = np.linspace(best / ratio, min(best * ratio, recipe.basis.most), 11).round().astype(int)
+    return order[: visit(np.unique(near).tolist())], path
 
 
 def _forward(

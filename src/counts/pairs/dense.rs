@@ -47,8 +47,7 @@ impl DenseCounter {
         for (byte, &code) in bytes.iter_mut().zip(&tape.codes) {
             *byte = code.min(HIGH.into()) as u8;
         }
-        self.planes
-            .count::<V>(bytes, tape.owned.start, common, lags, table);
+        self.planes.count::<V>(bytes, tape, common, lags, table);
         if tape.largest <= common.into() {
             return;
         }

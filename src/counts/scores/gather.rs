@@ -181,6 +181,7 @@ impl Gatherer {
             totals,
             ..
         } = self;
+        let mut by_site = [(); 2].map(|()| vec![0.0; classes.len()]);
         totals.clear();
         totals.resize(bounds.len() - 1, [0.0; 4]);
         for lag in 1..lags + 1 {
@@ -209,15 +210,49 @@ impl Gatherer {
                 .zip(series.rows_mut())
                 .take_while(|_| xi > 1)
             {
-                for slot in block[0].max(anchors.start)..block[1].min(anchors.end) {
-                    let (second, score) = (
-                        slot + anchor.behind(lag),
+                let (start, end) = (block[0].max(anchors.start), block[1].min(anchors.end));
+                let (ahead, behind) = (anchor.behind(lag), lag - anchor.behind(lag));
+                // A site's scores wait for those of its other pairs, unless it is in another block.
+                let inside = (block[0] + behind).clamp(start, end.max(start));
+                let inside = inside
+                    ..block[1]
+                        .saturating_sub(ahead)
+                        .clamp(inside, end.max(inside));
+                if !inside.is_empty() {
+                    let [firsts, seconds] = [inside.start - behind, inside.start + ahead];
+                    let members = codes[firsts..].iter().zip(&codes[seconds..]);
+                    let [of_firsts, of_seconds] = &mut by_site;
+                    let owed = of_firsts[firsts..]
+                        .iter_mut()
+                        .zip(&mut of_seconds[seconds..]);
+                    for ((&cell, (a, b)), (first, second)) in
+                        cells[inside.clone()].iter().zip(members).zip(owed)
+                    {
+                        let score = &scores[(cell / WORDS) as usize];
+                        *first += score[usize::from(a > b)];
+                        *second += score[usize::from(a <= b)];
+                    }
+                }
+                for slot in (start..inside.start).chain(inside.end..end) {
+                    let (first, second, score) = (
+                        slot - behind,
+                        slot + ahead,
                         &scores[(cells[slot] / WORDS) as usize],
                     );
-                    let first_is_high = codes[second - lag] > codes[second];
-                    sums[usize::from(classes[second - lag])] += score[usize::from(first_is_high)];
-                    sums[usize::from(classes[second])] += score[usize::from(!first_is_high)];
+                    sums[usize::from(classes[first])] +=
+                        score[usize::from(codes[first] > codes[second])];
+                    sums[usize::from(classes[second])] +=
+                        score[usize::from(codes[first] <= codes[second])];
                 }
+            }
+        }
+        for (block, sums) in bounds
+            .windows(2)
+            .zip(series.rows_mut())
+            .take_while(|_| xi > 1)
+        {
+            for slot in block[0]..block[1] {
+                sums[usize::from(classes[slot])] += by_site[0][slot] + by_site[1][slot];
             }
         }
         for (sums, total) in series.rows_mut().zip(totals) {
