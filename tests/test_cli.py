@@ -78,3 +78,8 @@ def test_bad_input_exits_with_2_and_one_message(run, tmp_path, monkeypatch, argu
     status, out, err = run(*arguments.split())
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_track_without_chromosomes_is_refused_before_the_rates(run, nd5, tmp_path):
+    status, table, error = run("rates", nd5(2), "--track", tmp_path / "a.bedGraph")
+    assert (status, table, "chromosome names" in error) == (2, "", True)

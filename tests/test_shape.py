@@ -74,3 +74,10 @@ def test_proteins_get_another_matrix_if_it_fits_far_better(truth, used):
     fit = rs.fit_alignment(alignment, misfit.TREE, lags=1)
     assert (fit.model, any("far better" in note for note in fit.notes)) == (used, used != "LG")
     assert rs.fit_alignment(alignment, misfit.TREE, model="LG", lags=1).model == "LG"
+
+
+def test_the_interval_of_rho_covers_the_moments_where_the_gamma_is_far_off():
+    rng = np.random.default_rng(1)
+    rates, _, rho = misfit.true_rates("30% invariant sites", 0.7, rng)
+    fit = rs.fit(rng.poisson(300 * rates), lags=2)
+    assert interval(fit, "rho_1")[0] < rho < fit.rho[0] / 1.5

@@ -9,6 +9,11 @@ from typing import Any, Literal
 from cyclopts import Parameter
 
 from ratescape.errors import InputError
+from ratescape.io.count_table import CountTable
+from ratescape.io.tracks import only_name
+from ratescape.phylo.sources import file_format
+
+_PLACING = ("count", "chrom", "position")
 
 
 @Parameter(name="*")
@@ -45,6 +50,14 @@ class SiteOptions:
     exposure: str | None = None
     threads: int | None = None
     scheduler: str | None = None
+
+    def check_named(self, data: Any, sizes: dict[str, int] | None) -> None:
+        """Refuses, before any work is done, sites that a track could give no chromosome."""
+        kind, asked = file_format(data), {name: getattr(self, name) for name in _PLACING}
+        if kind != "maf" and (
+            kind or "chrom" not in CountTable(data, asked | {"site_class": None}).parts
+        ):
+            only_name(sizes)
 
 
 @Parameter(name="*")

@@ -9,6 +9,7 @@ import polars as pl
 from cyclopts import Parameter
 
 from ratescape.errors import InputError
+from ratescape.io import bigwig
 from ratescape.io.opening import files_among
 from ratescape.io.output import (
     FIGURE_SUFFIXES,
@@ -46,6 +47,8 @@ def check_outputs(
     outputs = [path for path, suffixes in asked if path is not None and suffix_of(path, suffixes)]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("two outputs have the same name, and one would replace the other")
+    if any(path.suffix.lower() in bigwig.SUFFIXES for path in outputs):
+        bigwig.library()
     refuse_inputs(outputs, files_among(*(str(each) for each in inputs if each is not None)))
 
 

@@ -65,8 +65,8 @@ def rates(
     if inputs.genes and (plot or track):
         raise rs.InputError("--plot and --track take one input, not several")
     sizes, status = None if chrom_sizes is None else read_sizes(chrom_sizes), 0
-    if track and file_format(inputs.single) not in (None, "maf") and len(sizes or ()) != 1:
-        raise rs.InputError("a track of an alignment needs --chrom-sizes, with one name and length")
+    if track:
+        options.check_named(inputs.single, sizes)
     keywords = {**vars(options), **phylogeny.fitted(), "independent": independent}
     keywords["site_class"] = site_classes(options.site_class)
     with cluster(keywords.pop("scheduler")) as executor:

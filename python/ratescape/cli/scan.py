@@ -8,10 +8,8 @@ from ratescape.cli.genes import Inputs
 from ratescape.cli.model import Model, for_alignment
 from ratescape.cli.output import Output, check_outputs, emit, save_plot
 from ratescape.cli.sites import Phylogeny
-from ratescape.io import bigwig
-from ratescape.io.count_table import CountTable
 from ratescape.io.output import TABLE_SUFFIXES
-from ratescape.io.tracks import TRACK_SUFFIXES, only_name, placed, read_sizes
+from ratescape.io.tracks import TRACK_SUFFIXES, placed, read_sizes
 from ratescape.phylo.sources import file_format
 
 
@@ -78,20 +76,11 @@ def scan(
     check_outputs(inputs, plot=plot, others=outputs)
     only_track = output is not None and output.name.lower().endswith(TRACK_SUFFIXES)
     tracks = [path for path in (output if only_track else None, track) if path is not None]
-    if any(path.suffix.lower() in bigwig.SUFFIXES for path in tracks):
-        bigwig.library()
     if by and (tracks or plot):
         raise rs.InputError("a track or a plot needs --window or --regions, and not --by")
     sizes = None if chrom_sizes is None else read_sizes(chrom_sizes)
-    if tracks and window and kind != "maf":
-        asked = {
-            "count": options.count,
-            "chrom": options.chrom,
-            "position": options.position,
-            "site_class": None,
-        }
-        if kind or "chrom" not in CountTable(data, asked).parts:
-            only_name(sizes)
+    if tracks and window:
+        options.check_named(data, sizes)
     with options.keywords(lags) as keywords:
         if (tracks or plot) and window and lags != "auto" and not column.startswith("mu_"):
             # A trial on one site finds a misspelt column before a long scan does.

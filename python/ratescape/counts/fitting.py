@@ -57,7 +57,8 @@ class CountEvidence:
 
     def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
         found = model.shape(self._compute, parameters)
-        return found and Shape(*found)
+        # The search starts from the moments.
+        return found and Shape(*found, tuple(model.free_start()[model.head :].tolist()))
 
 
 @fork_safe

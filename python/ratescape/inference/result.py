@@ -126,7 +126,7 @@ class Fit(text.Reported):
 
         The rows are `mu`, `xi`, `rho_1` and so on; then a correlation family's own parameters;
         then `mu_<class>` for each site class. If another law of rates fits better than the gamma,
-        as `notes` then says, the intervals of the means and of `xi` cover its estimates too.
+        as `notes` then says, the intervals cover its estimates too.
         """
         level = options.confidence(confidence_level, self.confidence_level)
         own = FAMILIES[self.correlation] if self.lags else ()

@@ -72,8 +72,8 @@ def only_name(chrom_sizes: Mapping[str, int] | None) -> str:
     """The name for a sequence that has none."""
     if chrom_sizes is None or len(chrom_sizes) != 1:
         raise InputError(
-            "a track needs chromosome names: give the table a column 'chrom', "
-            "or give chrom_sizes with the one sequence's name and length"
+            "a track needs chromosome names: give a table the column 'chrom', "
+            "or give chrom_sizes (--chrom-sizes) with the one sequence's name and length"
         )
     return next(iter(chrom_sizes))
 
