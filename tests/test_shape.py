@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import ratescape as rs
 from scipy import optimize, stats
+from trees import random_tree
 from validation import misfit
 
 
@@ -16,7 +17,7 @@ def interval(fit, name="xi"):
 def said(fit):
     """The gain, mu and xi of the note."""
     found = re.search(
-        r"by ([\d,.]+) in log-likelihood, and give mu (\S+) and xi (\S+)\.", fit.notes[-1]
+        r"by ([\d,.]+) in log-likelihood. .*mu is (\S+) and xi is (\S+);", fit.notes[-1]
     )
     return [float(each.replace(",", "")) for each in found.groups()]
 
@@ -36,7 +37,6 @@ def test_invariant_sites_give_the_zero_inflated_negative_binomial():
     # The law of the fit has one parameter more.
     assert -0.1 < gain - (-best.fun - fit.log_likelihood) < 2
     assert [mu, xi] == pytest.approx([mean * (1 - share), (1 + 1 / alpha) / (1 - share) - 1], 0.02)
-    assert f"{100 * share:.0f}% of sites invariant" in fit.notes[-1]
     assert interval(fit)[0] < (1 + 1 / 3) / 0.7 - 1 < fit.xi < interval(fit)[1]
 
 
@@ -48,7 +48,6 @@ def test_lognormal_counts_with_exposure_and_classes(mu):
     table = rs.simulate_counts(9000, rs.Independent(0), mu=1, rng=1)
     table = table.with_columns(count=rng.poisson(means * rates), exposure=exposure)
     fit = rs.fit(table, lags=0, site_class="codon")
-    assert "longer tail" in fit.notes[-1]
     assert said(fit)[1:] == pytest.approx([mu, np.expm1(0.4)], rel=0.15)
     assert fit.xi + 2 * fit.cov[1, 1] ** 0.5 < rates.var() / rates.mean() ** 2 < interval(fit)[1]
     assert interval(fit, "mu_2")[0] < mu / 2 * rates[1::3].mean() < interval(fit, "mu_2")[1]
@@ -81,3 +80,24 @@ def test_the_interval_of_rho_covers_the_moments_where_the_gamma_is_far_off():
     rates, _, rho = misfit.true_rates("30% invariant sites", 0.7, rng)
     fit = rs.fit(rng.poisson(300 * rates), lags=2)
     assert interval(fit, "rho_1")[0] < rho < fit.rho[0] / 1.5
+
+
+def test_fixed_lengths_do_not_sway_the_choice_of_matrix():
+    tree = random_tree(12, 1, 1)
+    alignment = rs.simulate_alignment(tree, 300, rs.Independent(3), model="LG", rng=1)
+    assert rs.fit_alignment(alignment, tree, fixed_lengths=True, lags=0).model == "LG"
+
+
+def test_a_table_warns_of_another_matrix():
+    alignment = rs.simulate_alignment(misfit.TREE, 300, rs.Independent(1), model="mtREV", rng=1)
+    with pytest.warns(rs.FitWarning, match="mtREV fits far better"):
+        rs.site_rates(alignment, misfit.TREE)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.01, 0.001])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_equally_fast_sites_among_invariant_ones(share, seed):
+    counts = np.random.default_rng(seed).poisson(500 * (np.arange(5000) < 5000 * share))
+    fit = rs.fit(counts, lags=0)
+    assert said(fit)[2] == pytest.approx(1 / share - 1, rel=0.05)
+    assert interval(fit)[0] < 1 / share - 1

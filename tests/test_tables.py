@@ -200,3 +200,8 @@ def test_a_bad_count_is_named_by_its_row_before_sorting():
 def test_refuses_a_table_of_the_wrong_shape(table, options, message):
     with pytest.raises(rs.InputError, match=message):
         rs.fit(table, **options)
+
+
+def test_an_array_of_classes_is_refused_by_name():
+    with pytest.raises(rs.InputError, match="site_class"):
+        rs.fit([0, 1, 2, 0], site_class=np.array([1, 2, 1, 2]))

@@ -14,7 +14,7 @@ _Array = NDArray[np.float64]
 _Letters = NDArray[np.uint8]
 _Fitted = tuple[Shape, tuple[list[float], list[float], float], float, bool]
 _Optimum = tuple[_Array, float, bool]
-_Law = tuple[float, float, float, list[float], list[list[float]]]
+_Law = tuple[float, list[float], list[list[float]]]
 
 __version__: str
 MAX_CLASSES: int

@@ -14,16 +14,14 @@ use crate::simd::{LANES, Line, Simd};
 use crate::slices::{add, inner};
 use crate::{Compute, Result};
 
-const MOST_INVARIANT: f64 = 0.98;
+const MOST_INVARIANT: f64 = 1.0 - 1e-6;
+/// Among the rates that count as 0, steps grow by a factor of e in so many.
+const WIDENING: f64 = 8.0;
 
 /// A law that fits independent sites better than the gamma does, by AIC.
 pub struct Shape {
     /// Its gain in log-likelihood.
     pub gain: f64,
-    /// How far it lies from the gamma toward the lognormal, from 0 to 1.
-    pub lognormal: f64,
-    /// The share of the sites that cannot change.
-    pub invariant: f64,
     /// Its mean over the gamma's, and its xi.
     pub estimates: [f64; 2],
     /// The variances of their logarithms, if sites are independent: under the gamma, and under it.
@@ -36,6 +34,8 @@ struct Support {
     steps: Vec<(f64, f64)>,
     still: usize,
     bins: Bins,
+    /// Added to every spread. A law on a single rate could not move to the next.
+    least_spread: f64,
 }
 
 /// For each vector of bins, the probabilities and then their derivatives in each parameter.
@@ -47,9 +47,20 @@ impl Support {
         let spacing = Spacing::new(xi.recip(), mu.min(sharpest), 0.9);
         let at = |step: i32| spacing.at(f64::from(step));
         let matters = |&(u, _): &(f64, f64)| u - libm::expm1(u) > -40.0 * xi;
-        let mut steps: Vec<_> = (1..).map(|step| at(-step)).take_while(matters).collect();
+        let moves = |&(u, _): &(f64, f64)| u >= (STILL / mu.max(1.0)).ln();
+        let slow = (1..).map(|step| at(-step)).take_while(matters);
+        let mut steps: Vec<_> = slow.take_while(moves).collect();
+        let (moving, (first, width)) = (steps.len(), at(-1 - steps.len() as i32));
+        let tail = (0..).map(|step| f64::from(step) / WIDENING);
+        let tail = tail.map(|t| {
+            (
+                first - width * WIDENING * libm::sinh(t),
+                width * libm::cosh(t),
+            )
+        });
+        steps.extend(tail.take_while(matters));
         steps.reverse();
-        let still = steps.partition_point(|&(u, _)| u < (STILL / mu.max(1.0)).ln());
+        let still = steps.len() - moving;
         let fastest = (1.0 + 12.0 * xi.sqrt() + 40.0 * xi).ln();
         for step in (0..).map(at) {
             if step.0 > fastest && (steps.len() - still + 1).is_multiple_of(LANES) {
@@ -66,11 +77,17 @@ impl Support {
             edges: rates.clone(),
             rates,
         };
-        Self { steps, still, bins }
+        Self {
+            steps,
+            still,
+            bins,
+            least_spread: (0.1 * xi).min(0.01),
+        }
     }
 
     fn weights(&self, parameters: &[f64]) -> Weights {
         let [mode, spread, w, share] = [0, 1, 2, 3].map(|index| parameters[index]);
+        let spread = spread + self.least_spread;
         let mut bins = vec![[0.0; 4]; self.bins.rates.len()];
         let mut totals = [0.0; 4];
         for (index, &(u, width)) in self.steps.iter().enumerate() {
@@ -114,7 +131,8 @@ impl Support {
         let of_mean = [1, 2, 3, 4].map(|i| first[i] / first[0]);
         let of_xi = [1, 2, 3, 4]
             .map(|i| (second[i] / second[0] - 2.0 * first[i] / first[0]) * (1.0 + xi) / xi);
-        let free = [true, true, parameters[2] > 0.0, parameters[3] > 0.0];
+        let free =
+            [0, 1, 2, 3].map(|i| (i == 0 || parameters[i] > 0.0) && here.curvature.get(i, i) > 0.0);
         // Parameters that stand in for each other may still agree on the moments.
         let mut curvature = here.curvature.clone();
         (0..4).for_each(|i| curvature.corner[5 * i] *= 1.0 + 1e-8);
@@ -140,7 +158,20 @@ impl Support {
             newton(objective, start, bounds, 1, 1e-3)
         };
         let gamma = climb(vec![0.0, xi, 0.0, 0.0], [0.0; 2]);
-        let other = climb(gamma.parameters.clone(), [1.0, MOST_INVARIANT]);
+        let mut other = climb(gamma.parameters.clone(), [1.0, MOST_INVARIANT]);
+        // A gamma that is mostly at 0 is a poor start for a law whose other sites are much alike.
+        let still = self.weights(&gamma.parameters)[0][0].0[0].min(MOST_INVARIANT);
+        if still > 0.5 {
+            let second = climb(
+                vec![-(1.0 - still).ln(), 1.0, 0.0, still],
+                [1.0, MOST_INVARIANT],
+            );
+            other = if second.value > other.value {
+                second
+            } else {
+                other
+            };
+        }
         let (gain, own) = (other.value - gamma.value, &other.parameters[2..]);
         if gain <= own.iter().filter(|&&value| value > 0.0).count().max(1) as f64 {
             return None;
@@ -150,8 +181,6 @@ impl Support {
         let (before, after) = (moments(&gamma)?, moments(&other)?);
         Some(Shape {
             gain,
-            lognormal: own[0],
-            invariant: own[1],
             estimates: after.map(|[value, _]| value),
             variances: [before, after].map(|law| law.map(|[_, variance]| variance)),
         })

@@ -114,6 +114,16 @@ fn scores_and_information_equal_differences() {
 }
 
 #[test]
+fn every_kernel_gives_the_same_scores_to_the_bit() {
+    for (patterns, mut model) in cases() {
+        model.source = Frequencies::Given;
+        let scores = |compute| gradient(&compute, &patterns, &tree(), &model, &[]).unwrap();
+        let found: Vec<_> = every_kernel().map(scores).collect();
+        assert!(found.iter().all(|each| *each == found[0]));
+    }
+}
+
+#[test]
 fn every_kernel_finds_the_same_tree_to_the_bit() {
     for (patterns, model) in cases().step_by(3) {
         let model = Model {

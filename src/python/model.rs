@@ -22,16 +22,10 @@ pub(super) fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matri
 }
 
 /// The fields of `ratescape.inference.shape.Shape`.
-pub(super) type ShapeFields = (f64, f64, f64, [f64; 2], [[f64; 2]; 2]);
+pub(super) type ShapeFields = (f64, [f64; 2], [[f64; 2]; 2]);
 
 pub(super) fn shape_fields(found: Shape) -> ShapeFields {
-    (
-        found.gain,
-        found.lognormal,
-        found.invariant,
-        found.estimates,
-        found.variances,
-    )
+    (found.gain, found.estimates, found.variances)
 }
 
 impl FromPyObject<'_, '_> for Family {

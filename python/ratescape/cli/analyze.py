@@ -38,7 +38,7 @@ def analyze(
     tree
         A topology, as a file or Newick text. Without one, it is searched for.
     model
-        Such as HKY or LG+F. By default GTR+F, or LG for protein.
+        Such as HKY or LG+F. By default GTR+F; for protein, LG unless another fits far better.
     lags
         The longest distance at which correlation is estimated: a number, or auto.
     site_class

@@ -46,7 +46,7 @@ class Phylogeny(Sites):
         For an alignment: a topology, as a file or Newick text. Without one, it is searched for. For
         many genes, it may be a folder or quoted pattern of trees that have their stems.
     model
-        Such as HKY or LG+F. By default GTR+F, or LG for protein.
+        Such as HKY or LG+F. By default GTR+F; for protein, LG unless another fits far better.
     fixed_lengths
         Keep the proportions of the tree's lengths, rather than estimate them.
     """

@@ -76,6 +76,8 @@ class Prepared:
     #: Whether any sequence was left out.
     left_out: bool
     notes: tuple[str, ...]
+    #: Those of them that a call warns of if its result is a table, which has no notes.
+    warnings: tuple[str, ...]
     compute: _core.Compute
 
     @property
@@ -126,10 +128,19 @@ def prepare(
     notes = [*source.notes]
     fit = _fit_scale if request.fixed_lengths else _fit_lengths
     fitted = fit(chosen, threads, source.names, letters, given)
-    if request.model is None and protein and (better := _better_matrix(compute, fitted)):
-        notes.append(f"{better} fits far better than LG, and was used.")
-        chosen = replace(read_model(better), categories=_CATEGORIES)
-        fitted = fit(chosen, threads, source.names, letters, fitted.tree)
+    switched = []
+    if request.model is None and protein:
+        # On fixed lengths, the fit of a given matrix is no maximum to compare others with.
+        free = (
+            _fit_lengths(chosen, threads, source.names, letters, fitted.tree)
+            if request.fixed_lengths
+            else fitted
+        )
+        if better := _better_matrix(compute, free):
+            switched = [f"{better} fits far better than LG, and was used."]
+            chosen = replace(read_model(better), categories=_CATEGORIES)
+            again = fit(chosen, threads, source.names, letters, fitted.tree)
+            fitted = replace(again, notes=tuple(dict.fromkeys(fitted.notes + again.notes)))
     if (kept := _informative(source, fitted, letters, complete=sampler.complete)) is not None:
         notes.append(
             f"Left out {listed([name for name in source.names if name not in kept])}: a sequence "
@@ -140,7 +151,7 @@ def prepare(
         fitted = fit(chosen, threads, kept, letters, fitted.tree.pruned(kept).unrooted())
     weights = shape(with_weights(fitted.tree, len(coordinates)))
     counts, exposures = parsimony(compute, letters, protein, weights)
-    notes += fitted.notes
+    notes += [*switched, *fitted.notes]
     if (
         word == "auto"
         and not (protein or source.chroms)
@@ -167,6 +178,7 @@ def prepare(
         sampler.complete,
         kept is not None,
         tuple(notes),
+        (*switched, *fitted.notes),
         compute,
     )
 

@@ -47,7 +47,7 @@ def smooth(data: Any, tree: Any, request: Request, bar: Progress) -> Smoothing:
     independent = options.flag("independent", request.independent)
     if aligned:
         prepared = prepare(data, tree, request, bar)
-        warn(*prepared.tree_fit.notes)
+        warn(*prepared.warnings)
         return smooth_columns(prepared, request)
     columns = {name: asked[name] for name in _OF_COUNTS}
     table = CountTable(data, {**columns, "site_class": request.site_class}, strict=True)

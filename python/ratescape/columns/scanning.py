@@ -81,7 +81,7 @@ def scan_alignment(
     with bar.shown(progress):
         # Regions are each read in their own frame, from that of the positions.
         prepared = prepare(alignment, tree, request, bar, frame=None if given is None else 1)
-        warn(*prepared.tree_fit.notes)
+        warn(*prepared.warnings)
         if given is not None:
             if prepared.table.codon:
                 given = read_regions(regions, stranded=True)

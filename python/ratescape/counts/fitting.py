@@ -56,9 +56,11 @@ class CountEvidence:
         ).finish()
 
     def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
-        found = model.shape(self._compute, parameters)
-        # The search starts from the moments.
-        return found and Shape(*found, tuple(model.free_start()[model.head :].tolist()))
+        if (found := model.shape(self._compute, parameters)) is None:
+            return None
+        # The search starts from the moments, which hold under any law.
+        xi, *rho = model.free_start()[model.head - 1 :].tolist()
+        return Shape(*found, tuple(rho))._replace(estimates=[1, xi])
 
 
 @fork_safe

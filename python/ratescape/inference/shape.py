@@ -11,8 +11,6 @@ class Shape(NamedTuple):
     """All but the last are the fields of `Shape` in `src/columns/shape.rs`."""
 
     gain: float
-    lognormal: float
-    invariant: float
     estimates: list[float]
     variances: list[list[float]]
     #: Each lag's rho by a method that assumes no law, where there is one.
@@ -31,13 +29,9 @@ class Shape(NamedTuple):
         return values, se
 
     def note(self, mu: float) -> str:
-        features = []
-        if self.lognormal:
-            features.append("a longer tail of fast sites")
-        if self.invariant:
-            features.append(f"{100 * self.invariant:.2g}% of sites invariant")
         return (
-            f"Rates with {' and '.join(features)} fit better than the gamma, by {self.gain:,.1f} "
-            f"in log-likelihood, and give mu {mu * self.estimates[0]:.3g} and xi "
-            f"{self.estimates[1]:.3g}. The intervals cover those too."
+            "Rates with invariant sites or a longer tail fit better than the gamma, by "
+            f"{self.gain:,.1f} in log-likelihood. Without the gamma, mu is "
+            f"{mu * self.estimates[0]:.3g} and xi is {self.estimates[1]:.3g}; the "
+            "intervals cover those too."
         )

@@ -90,7 +90,7 @@ class CountTable:
         self.name = self.sources[0].name if len(self.sources) == 1 else "the files"
         word = options.class_word(asked["site_class"])
         # A table may have a column that is called as one of the words is.
-        if asked["site_class"] != "codon" and word and asked["site_class"] in self.sources[0].names:
+        if word and asked["site_class"] != "codon" and asked["site_class"] in self.sources[0].names:
             word = None
         self.codon, asked = word == "codon", {**asked, "site_class": None} if word else asked
         self._columns = [count_columns(each.names, asked, by, each.name) for each in self.sources]

@@ -216,7 +216,7 @@ class TextTable:
                 block,
                 separator=self.separator,
                 schema={name: pl.Int64 if name in integers else pl.String for name in self.names},
-                # Looking for them takes a tenth of the time.
+                # Comparing every field with NA would take a tenth of the time.
                 null_values=dict.fromkeys(integers, "NA") if b"N" in block else None,
                 **_CSV_OPTIONS,
             )
