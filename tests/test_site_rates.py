@@ -181,9 +181,10 @@ def test_intervals_allow_for_invariant_sites():
 def test_letters_that_say_nothing_are_not_counted_as_sequences():
     dna = {"a": "ACXA", "b": "ACGA", "c": "AGGn", "d": "AGC?"}
     protein = {"a": "EL*U", "b": "ELFE", "c": "EIFE", "d": "EIPO"}
-    for alignment in (dna, protein):
+    for alignment, model in ((dna, "GTR"), (protein, "LG")):
         longer = {name: letters + letters[0] * 20 for name, letters in alignment.items()}
-        assert rs.site_rates(longer, "((a,b),c,d);")["sequences"][:4].to_list() == [4, 4, 3, 2]
+        rates = rs.site_rates(longer, "((a,b),c,d);", model=model)
+        assert rates["sequences"][:4].to_list() == [4, 4, 3, 2]
 
 
 def test_a_plot_shades_only_the_regions_of_its_chromosome():
