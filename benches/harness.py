@@ -16,6 +16,8 @@ from types import SimpleNamespace
 
 for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"):
     os.environ.setdefault(pool, "1")
+# An installed package has its bytecode, so a command must not compile itself at each start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # The benchmarks share the tests' trees and peers.
 sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 

@@ -12,6 +12,7 @@ mod coupling;
 mod law;
 mod margins;
 mod model;
+mod moments;
 mod pairs;
 mod regions;
 mod shape;

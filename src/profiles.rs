@@ -6,6 +6,7 @@
 mod basis;
 mod curves;
 mod envelope;
+mod harmonics;
 mod samplers;
 mod solver;
 mod structure;

@@ -1,6 +1,7 @@
 """Rates that follow no gamma, and proteins that follow no LG."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -80,6 +81,21 @@ def test_the_interval_of_rho_covers_the_moments_where_the_gamma_is_far_off():
     rates, _, rho = misfit.true_rates("30% invariant sites", 0.7, rng)
     fit = rs.fit(rng.poisson(300 * rates), lags=2)
     assert interval(fit, "rho_1")[0] < rho < fit.rho[0] / 1.5
+
+
+@pytest.mark.parametrize("gappy", [False, True])
+def test_the_interval_of_an_alignments_rho_reaches_past_the_gammas_bias(gappy):
+    rng, sites = np.random.default_rng(1), 60_000
+    rates = rs.simulate_rates(sites, rs.Autoregressive(0.4, 0.7), rng=rng)
+    rates *= (rng.random(sites) < 0.7) / 0.7
+    alignment = rs.simulate_alignment(misfit.TREE, sites, rates, model="JC", rng=1)
+    letters = alignment.letters.copy()
+    letters[3:, gappy & (np.arange(sites) % 200 < 100)] = ord("-")
+    fit = rs.fit_alignment(replace(alignment, letters=letters), misfit.TREE, model="JC", lags=2)
+    for lag in (1, 2):
+        truth = np.corrcoef(rates[lag:], rates[:-lag])[0, 1]
+        assert fit.rho[lag - 1] + 2 * fit.cov[lag + 1, lag + 1] ** 0.5 < truth
+        assert truth < interval(fit, f"rho_{lag}")[1] < truth + 0.05
 
 
 def test_fixed_lengths_do_not_sway_the_choice_of_matrix():

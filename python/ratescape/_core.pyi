@@ -14,7 +14,7 @@ _Array = NDArray[np.float64]
 _Letters = NDArray[np.uint8]
 _Fitted = tuple[Shape, tuple[list[float], list[float], float], float, bool]
 _Optimum = tuple[_Array, float, bool]
-_Law = tuple[float, list[float], list[list[float]]]
+_Law = tuple[float, list[float], list[list[float]], list[float]]
 
 __version__: str
 MAX_CLASSES: int
@@ -110,7 +110,9 @@ class Tabulator:
     def margins(
         self, compute: Compute, batch: ColumnArrays, classes: int
     ) -> tuple[list[float], bool]: ...
-    def shape(self, compute: Compute, batch: ColumnArrays, margins: _Array) -> _Law | None: ...
+    def shape(
+        self, compute: Compute, batch: ColumnArrays, margins: _Array, lags: int
+    ) -> _Law | None: ...
 
 class _ColumnPass:
     def add(self, batch: ColumnArrays, repeated: int, /) -> None: ...

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::bins::{Bands, Bins};
 use super::law::{STILL, Spacing};
+use super::moments::{Part, Sample};
 use super::{Columns, STRETCH, Sites, Tabulator};
 use crate::inference::{Evaluation, Optimum, newton};
 use crate::simd::{LANES, Line, Simd};
@@ -26,6 +27,8 @@ pub struct Shape {
     pub estimates: [f64; 2],
     /// The variances of their logarithms, if sites are independent: under the gamma, and under it.
     pub variances: [[f64; 2]; 2],
+    /// For columns, the rho of each lag from their moments under it.
+    pub correlations: Vec<f64>,
 }
 
 /// The rates at which a law is integrated.
@@ -143,8 +146,8 @@ impl Support {
         Some([[first[0], variance(of_mean)?], [xi, variance(of_xi)?]])
     }
 
-    /// Each part has the likelihoods of some distinct sites, and how often each occurs.
-    fn fit(&self, compute: &Compute, parts: &[(Bands, Vec<f64>)], xi: f64) -> Option<Shape> {
+    /// The better law, and its probability of each bin.
+    fn fit(&self, compute: &Compute, parts: &[Part], xi: f64) -> Option<(Shape, Vec<f64>)> {
         let objective = |parameters: &[f64]| {
             let (weights, mut total) = (self.weights(parameters), Evaluation::zeros(4, 0));
             let each = compute.map(parts, |(bands, times)| {
@@ -179,11 +182,14 @@ impl Support {
         let moments =
             |found: &Optimum| self.moments(&found.parameters, &objective(&found.parameters));
         let (before, after) = (moments(&gamma)?, moments(&other)?);
-        Some(Shape {
+        let shape = Shape {
             gain,
             estimates: after.map(|[value, _]| value),
             variances: [before, after].map(|law| law.map(|[_, variance]| variance)),
-        })
+            correlations: Vec::new(),
+        };
+        let weights = self.weights(&other.parameters);
+        Some((shape, weights.iter().flat_map(|lines| lines[0].0).collect()))
     }
 }
 
@@ -236,6 +242,7 @@ impl Shape {
         tabulator: &Tabulator,
         columns: &Columns<'_>,
         margins: &[f64],
+        lags: usize,
     ) -> Result<Option<Self>> {
         let (&xi, ln_means) = margins.split_last().expect("margins end in xi");
         let mu = ln_means.iter().copied().fold(f64::MIN, f64::max).exp();
@@ -251,7 +258,19 @@ impl Shape {
             Ok((bands, times))
         });
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(support.fit(compute, &parts, xi))
+        Ok(support.fit(compute, &parts, xi).map(|(shape, prior)| {
+            let sample = Sample {
+                columns,
+                ln_means,
+                parts: &parts,
+                rates: &support.bins.rates,
+                prior,
+            };
+            Self {
+                correlations: dispatch!(compute, Sample::correlations(&sample, lags)),
+                ..shape
+            }
+        }))
     }
 
     /// From the count and the mean of each kind of site, and how often it occurs.
@@ -276,6 +295,7 @@ impl Shape {
         // Sharper likelihoods only sort their sites into the nearest bins.
         let support = Support::new(mu, 100.0, xi);
         let times = kinds.iter().map(|kind| kind.2).collect();
-        support.fit(compute, &[(support.bins.of_counts(sites()), times)], xi)
+        let parts = [(support.bins.of_counts(sites()), times)];
+        Some(support.fit(compute, &parts, xi)?.0)
     }
 }

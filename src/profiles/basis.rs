@@ -48,23 +48,53 @@ pub enum Basis {
     Wavelet(Vec<f64>),
 }
 
+/// `height` times cos(pi `number` j / 2l), where j goes up by 2 from `first` at the first site.
+pub(super) struct Wave {
+    pub number: usize,
+    pub height: f64,
+    pub first: usize,
+}
+
 impl Basis {
+    /// The function with this number, if the basis is of cosines.
+    pub(super) fn wave(&self, sites: usize, number: usize) -> Option<Wave> {
+        let (height, first) = match self {
+            Self::Cosine if number == 0 => (1.0, 1),
+            Self::Cosine => ((2.0 / sites as f64).sqrt(), 1),
+            Self::Fourier => (1.0, 2),
+            Self::Wavelet(_) => return None,
+        };
+        Some(Wave {
+            number,
+            height,
+            first,
+        })
+    }
+
     /// The function with this number, on so many sites.
     pub fn function(&self, sites: usize, number: usize) -> Function {
-        let whole = |value: &dyn Fn(f64) -> f64| Function {
-            start: 0,
-            values: (0..sites).map(|site| value(site as f64)).collect(),
+        let values = match (self, self.wave(sites, number)) {
+            (Self::Wavelet(filter), _) if number > 0 => return wavelet(filter, sites, number),
+            (_, Some(Wave { height, first, .. })) => {
+                let pace = 0.5 * PI * number as f64 / sites as f64;
+                let turn = |by: usize| libm::sincos(pace * by as f64);
+                // Adding two angles is many times quicker than a cosine.
+                let run = sites.isqrt();
+                let steps: Vec<_> = (0..run).map(|site| turn(2 * site)).collect();
+                let mut values = Vec::with_capacity(sites + run);
+                for (sin, cos) in (0..sites).step_by(run).map(|site| turn(2 * site + first)) {
+                    values.extend(
+                        steps
+                            .iter()
+                            .map(|step| height * (cos * step.1 - sin * step.0)),
+                    );
+                }
+                values.truncate(sites);
+                values
+            }
+            _ => vec![1.0; sites],
         };
-        let (pace, scale) = (
-            PI * number as f64 / sites as f64,
-            (2.0 / sites as f64).sqrt(),
-        );
-        match self {
-            _ if number == 0 => whole(&|_| 1.0),
-            Self::Cosine => whole(&|site| scale * libm::cos(pace * (site + 0.5))),
-            Self::Fourier => whole(&|site| libm::cos(pace * (site + 1.0))),
-            Self::Wavelet(filter) => wavelet(filter, sites, number),
-        }
+        Function { start: 0, values }
     }
 }
 

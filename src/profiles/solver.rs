@@ -3,6 +3,7 @@
 //! Rates are held between 0 and a cap by a primal-dual logarithmic barrier, with Newton's method.
 
 use super::envelope::Envelope;
+use super::harmonics::Harmonics;
 use super::{Basis, Curves, Function};
 use crate::simd::{Simd, dot};
 use crate::{Compute, Result};
@@ -55,14 +56,14 @@ pub fn solve(
     tolerance: f64,
 ) -> Result<Solution> {
     let sites = families[0].0.sites();
-    let all = [0]
-        .iter()
-        .chain(numbers)
-        .map(|&number| basis.function(sites, number));
+    let numbers = [&[0], numbers].concat();
+    let all = numbers.iter().map(|&number| basis.function(sites, number));
     let mut numbered: Vec<(usize, Function)> = all.enumerate().collect();
     numbered.sort_by_key(|(_, function)| (function.end(), function.values.len()));
     let (order, functions): (Vec<usize>, Vec<Function>) = numbered.into_iter().unzip();
     let constant = order.iter().position(|&index| index == 0).unwrap_or(0);
+    let in_order: Vec<usize> = order.iter().map(|&index| numbers[index]).collect();
+    let harmonics = Harmonics::new(basis, sites, &in_order);
     let problem = Problem {
         compute,
         families,
@@ -71,7 +72,7 @@ pub fn solve(
         link,
         tolerance,
     };
-    let mut found = dispatch!(compute, Problem::climb(&problem))?;
+    let mut found = dispatch!(compute, Problem::climb(&problem, harmonics))?;
     let sorted = found.coefficients.clone();
     order
         .iter()
@@ -108,14 +109,14 @@ impl Problem<'_> {
     }
 
     #[inline(always)]
-    fn climb<V: Simd>(&self) -> Result<Solution> {
+    fn climb<V: Simd>(&self, harmonics: Option<Harmonics>) -> Result<Solution> {
         let (sites, bounded) = (self.families[0].0.sites(), self.link == Link::Identity);
         let (ridge, start) = if bounded {
             (0.0, 1.0)
         } else {
             (2.0 * RIDGE, 0.0)
         };
-        let mut envelope = Envelope::new(&self.functions);
+        let mut envelope = Envelope::new(&self.functions, harmonics);
         let mut coefficients = vec![0.0; self.functions.len()];
         coefficients[self.constant] = start;
         // The weight of the barrier. At its centre, each site is short by at most that much.

@@ -88,9 +88,9 @@ portable! {
     }
 
     /// A law of rates that fits better than the gamma with these margins.
-    fn shape(&self, py: Python<'_>, compute: &PyCompute, batch: ColumnBatch<'_>, margins: Vec<f64>) -> PyResult<Option<ShapeFields>> {
+    fn shape(&self, py: Python<'_>, compute: &PyCompute, batch: ColumnBatch<'_>, margins: Vec<f64>, lags: usize) -> PyResult<Option<ShapeFields>> {
         let rows = batch.rows()?;
-        let job = |compute: &_| columns::Shape::of_columns(compute, &self.0, &rows, &margins);
+        let job = |compute: &_| columns::Shape::of_columns(compute, &self.0, &rows, &margins, lags);
         Ok(interruptible(py, compute, job)?.map(shape_fields))
     }
 }

@@ -22,10 +22,15 @@ pub(super) fn variability(py: Python<'_>, found: Variability) -> PyResult<(Matri
 }
 
 /// The fields of `ratescape.inference.shape.Shape`.
-pub(super) type ShapeFields = (f64, [f64; 2], [[f64; 2]; 2]);
+pub(super) type ShapeFields = (f64, [f64; 2], [[f64; 2]; 2], Vec<f64>);
 
 pub(super) fn shape_fields(found: Shape) -> ShapeFields {
-    (found.gain, found.estimates, found.variances)
+    (
+        found.gain,
+        found.estimates,
+        found.variances,
+        found.correlations,
+    )
 }
 
 impl FromPyObject<'_, '_> for Family {

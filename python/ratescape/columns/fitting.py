@@ -74,7 +74,7 @@ class ColumnEvidence:
     def shape(self, model: _core.PairModel, parameters: Array) -> Shape | None:
         prepared = self.prepared
         found = prepared.tabulator.shape(
-            prepared.compute, prepared.sample, parameters[: model.head]
+            prepared.compute, prepared.sample, parameters[: model.head], len(model.pairs)
         )
         return found and Shape(*found)
 

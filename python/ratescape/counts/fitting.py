@@ -60,7 +60,7 @@ class CountEvidence:
             return None
         # The search starts from the moments, which hold under any law.
         xi, *rho = model.free_start()[model.head - 1 :].tolist()
-        return Shape(*found, tuple(rho))._replace(estimates=[1, xi])
+        return Shape(*found)._replace(estimates=[1, xi], correlations=rho)
 
 
 @fork_safe

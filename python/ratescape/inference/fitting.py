@@ -157,7 +157,7 @@ def fit_evidence(evidence: Evidence, settings: Settings) -> Fit:
     warn(*notes)
     shape = evidence.shape(model, stage.parameters) if found.values[1] > 0 else None
     if shape and stage is not free:
-        shape = shape._replace(correlations=())
+        shape = shape._replace(correlations=[])
     notes += [shape.note(found.values[0])] if shape else []
     totals = np.array(model.class_totals)
     labelled = np.flatnonzero(totals[:, 0]) if evidence.labels else np.zeros(0, int)

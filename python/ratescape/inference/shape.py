@@ -8,13 +8,12 @@ from ratescape.arrays import Array
 
 
 class Shape(NamedTuple):
-    """All but the last are the fields of `Shape` in `src/columns/shape.rs`."""
+    """The fields of `Shape` in `src/columns/shape.rs`."""
 
     gain: float
     estimates: list[float]
     variances: list[list[float]]
-    #: Each lag's rho by a method that assumes no law, where there is one.
-    correlations: tuple[float, ...] = ()
+    correlations: list[float]
 
     def beside(self, values: Array, se: Array, means: list[int]) -> tuple[Array, Array]:
         """The rows of a fit's table and their errors, as this law has them."""

@@ -50,10 +50,10 @@ class Basis:
 
     def coefficients(self, values: Array) -> Array:
         """Those of all the terms, which with a constant add up to the values."""
-        from scipy import fft
-
         if self.name in _MOMENTS:
             return self.kernel.products(values)
+        from scipy import fft
+
         if self.name == "cosine":
             return np.asarray(fft.dct(values, norm="ortho")[1:], np.float64)
         # A DCT-I has one more site, 0, and one more term. That site's value cancels that term.
