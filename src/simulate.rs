@@ -5,6 +5,7 @@
 
 mod alias;
 mod counts;
+mod gammas;
 mod rates;
 mod sequences;
 

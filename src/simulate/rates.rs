@@ -4,11 +4,12 @@
 //! divide the shape 1 / xi between them, and its correlogram is the same mixture of theirs.
 
 use rand::rngs::ChaCha8Rng;
-use rand_distr::{Distribution, Gamma};
+use rand_distr::Distribution;
 
 use super::counts::poisson;
+use super::gammas::{Gammas, gamma};
 use super::{RUN, stream};
-use crate::{Compute, Error, Result};
+use crate::{Compute, Result};
 
 /// One term of a rate process.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,7 +22,7 @@ pub enum Component {
 
 enum State {
     /// The law of a term, and the last terms drawn: one fewer than the width.
-    MovingSum(Gamma<f64>, Vec<f64>),
+    MovingSum(Gammas, Vec<f64>),
     /// The last rate, and the chain's one stream.
     Autoregressive {
         rho: f64,
@@ -39,11 +40,6 @@ pub struct RateSimulator {
     next_run: u64,
 }
 
-fn gamma(shape: f64, scale: f64) -> Result<Gamma<f64>> {
-    Gamma::new(shape, scale)
-        .map_err(|_| Error::Invalid(format!("no gamma has shape {shape} and scale {scale}")))
-}
-
 impl RateSimulator {
     /// The shares of the components add up to 1. With xi = 0 every rate is 1.
     pub fn new(xi: f64, components: &[(Component, f64)], seed: u64) -> Result<Self> {
@@ -55,13 +51,10 @@ impl RateSimulator {
             let mut generator = stream(seed, states.len() as u64 + 1, 0);
             states.push(match component {
                 Component::MovingSum(width) => {
-                    let law = gamma(share / (xi * width as f64), xi)?;
-                    State::MovingSum(
-                        law,
-                        law.sample_iter(generator)
-                            .take(width.saturating_sub(1))
-                            .collect(),
-                    )
+                    let shape = share / (xi * width as f64);
+                    let first = gamma(shape, xi)?.sample_iter(generator);
+                    let first = first.take(width.saturating_sub(1)).collect();
+                    State::MovingSum(Gammas::new(shape, xi)?, first)
                 }
                 Component::Autoregressive(rho) => {
                     let rate = gamma(share / xi, xi)?.sample(&mut generator);
@@ -94,7 +87,7 @@ impl RateSimulator {
                         terms[kept..].chunks_mut(RUN).zip(self.next_run + 1..),
                         |(terms, run)| {
                             let mut generator = stream(self.seed, kind, run);
-                            terms.fill_with(|| law.sample(&mut generator));
+                            dispatch!(compute, Gammas::fill(law, terms, &mut generator));
                         },
                     );
                     compute.map(
