@@ -37,7 +37,7 @@ mod tree;
 
 pub use alphabet::Alphabet;
 pub use bootstrap::{Bootstrap, Replicate};
-pub use fit::{ROUGH, TreeFit, fit, refine};
+pub use fit::{ROUGH, TreeFit, fit, refine, sketch};
 pub use gamma::gamma_rates;
 pub use hmm::{ChainFit, ChainKind, fit_chain};
 pub use likelihood::Likelihood;

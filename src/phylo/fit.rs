@@ -14,6 +14,8 @@ use crate::{Compute, Result};
 pub(super) const TOLERANCE: f64 = 2e-6;
 /// The same for a fit whose estimates need only be well within their errors.
 pub const ROUGH: f64 = 1e-3;
+/// The same for one that need only tell models that are far apart.
+const SKETCHY: f64 = 0.05;
 const FEW_BRANCHES: f64 = 20.0;
 /// Branches start at the likeliest of these, unless the given lengths are likelier still.
 const EVEN_LENGTHS: [f64; 3] = [0.002, 0.015, 0.1];
@@ -42,21 +44,41 @@ pub fn fit(
     model: &Model,
     held: bool,
 ) -> Result<TreeFit> {
-    let (mut tree, model) = (tree.clone(), model.counted(patterns));
-    compute.enter(|| {
-        if !held {
-            let steps = steps_for(patterns, &tree)?;
-            let likelihood = Likelihood::new(compute, patterns, &steps);
-            let given = tree.lengths.iter().all(|length| *length < LONGEST);
-            let even = EVEN_LENGTHS.map(|length| vec![length; tree.branches()]);
-            let starts = even.into_iter().chain(given.then(|| tree.lengths.clone()));
-            tree.lengths = likelihood.likeliest(starts, &model.process()).1;
-        }
-        match held {
-            true => refine(compute, patterns, &tree, &model, true, TOLERANCE),
-            false => finish(compute, patterns, &tree, &model),
-        }
+    let model = model.counted(patterns);
+    compute.enter(|| match held {
+        true => refine(compute, patterns, tree, &model, true, TOLERANCE),
+        false => finish(
+            compute,
+            patterns,
+            &started(compute, patterns, tree, &model)?,
+            &model,
+        ),
     })
+}
+
+/// The first steps of [`fit`], which make nearly all of its gain.
+pub fn sketch(
+    compute: &Compute,
+    patterns: &Patterns,
+    tree: &Tree,
+    model: &Model,
+) -> Result<TreeFit> {
+    let model = model.counted(patterns);
+    compute.enter(|| {
+        let start = started(compute, patterns, tree, &model)?;
+        refine(compute, patterns, &start, &model, false, SKETCHY)
+    })
+}
+
+fn started(compute: &Compute, patterns: &Patterns, tree: &Tree, model: &Model) -> Result<Tree> {
+    let steps = steps_for(patterns, tree)?;
+    let likelihood = Likelihood::new(compute, patterns, &steps);
+    let given = tree.lengths.iter().all(|length| *length < LONGEST);
+    let even = EVEN_LENGTHS.map(|length| vec![length; tree.branches()]);
+    let starts = even.into_iter().chain(given.then(|| tree.lengths.clone()));
+    let mut tree = tree.clone();
+    tree.lengths = likelihood.likeliest(starts, &model.process()).1;
+    Ok(tree)
 }
 
 /// The nearest maximum, or a higher one at another scale.

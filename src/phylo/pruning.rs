@@ -75,7 +75,12 @@ impl<'a, V: Simd, const S: usize> Pruning<'a, V, S> {
     pub fn ascend(&mut self, branches: &Branches<'_, V, S>, codes: &[[u8; LANES]]) -> Scaled<V> {
         loop {
             let (slots, mut exponent) = (&mut self.slots[..], V::zero());
+            let mut coming = self.steps.iter().skip(1);
             for (step, multiplier) in self.steps.iter().zip(&mut self.multipliers) {
+                if let Some(next) = coming.next() {
+                    let tips = next.children.into_iter().filter(|&slot| slot < codes.len());
+                    branches.expect(tips.chain([next.target]));
+                }
                 let [first, second] = step.children;
                 let mut below = product(
                     &carried(branches, codes, slots, first),
@@ -119,7 +124,11 @@ impl<'a, V: Simd, const S: usize> Pruning<'a, V, S> {
     ) {
         let (slots, tips) = (&mut self.slots[..], self.steps.len() + 1);
         slots[branches.count()] = [self.root.recip(); S];
+        let mut coming = self.steps.iter().rev().skip(1);
         for (step, &multiplier) in self.steps.iter().zip(&self.multipliers).rev() {
+            if let Some(next) = coming.next() {
+                branches.expect(next.children);
+            }
             let outside = scaled(&slots[step.target], multiplier);
             let [first, second] = step.children;
             let up = [

@@ -6,7 +6,7 @@
 use super::alphabet::table_width;
 use super::{Patterns, Process, SHORTEST, Spectrum};
 use crate::Compute;
-use crate::simd::{LANES, Simd};
+use crate::simd::{LANES, Simd, prefetch};
 
 /// Slower sites count as this fast, so that no column is impossible.
 pub(super) const SLOWEST: f64 = 1e-12;
@@ -14,6 +14,8 @@ pub(super) const SLOWEST: f64 = 1e-12;
 const LEAST_LIKELY: f64 = 1e-40;
 /// Likelihoods that add up to less than this are scaled up.
 const UNDERFLOW: f64 = 1e-60;
+/// The tables of fewer branches stay in the cache, even for proteins.
+const CACHED_BRANCHES: usize = 200;
 
 /// The transition probabilities of some branches, in each rate category.
 pub(super) struct Transitions<'a> {
@@ -167,6 +169,19 @@ impl<V: Simd, const S: usize> Branches<'_, V, S> {
     #[inline(always)]
     pub fn count(&self) -> usize {
         self.lengths.len()
+    }
+
+    /// Starts to fetch the tables of some slots, which would otherwise take half of the time.
+    #[inline(always)]
+    pub fn expect(&self, slots: impl IntoIterator<Item = usize>) {
+        if S == 4 || self.own || self.count() < CACHED_BRANCHES {
+            return;
+        }
+        let size = S * table_width(S);
+        for slot in slots.into_iter().filter(|&slot| slot < self.count()) {
+            let start = self.tables[slot * size..].as_ptr().addr();
+            (0..size / LANES).for_each(|line| prefetch(start + line * size_of::<[f64; LANES]>()));
+        }
     }
 
     /// The likelihoods at one end of a branch, from those at the other.

@@ -154,6 +154,19 @@ impl PyPatterns {
         .map(fitted)
     }
 
+    /// The first steps of a fit.
+    fn sketch(
+        &self,
+        py: Python<'_>,
+        compute: &PyCompute,
+        tree: Shape,
+        model: Numbers,
+    ) -> PyResult<Fitted> {
+        let (tree, model) = (tree.tree()?, model.model());
+        let job = |compute: &_| phylo::sketch(compute, &self.0, &tree, &model);
+        interruptible(py, compute, job).map(fitted)
+    }
+
     /// From these very lengths and values, and only as far as a bootstrap needs.
     fn refit(
         &self,

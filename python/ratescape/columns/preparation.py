@@ -33,7 +33,7 @@ from ratescape.progress import Progress
 SAMPLE_SITES = 1 << 16
 #: The categories of the gamma that they are fitted with, unless the model has its own.
 _CATEGORIES = 4
-#: The share of the log-likelihood that another matrix must gain to be worth a second fit.
+#: The share of the log-likelihood that another matrix must gain to take the place of LG.
 _FAR_BETTER = 0.01
 
 
@@ -127,20 +127,20 @@ def prepare(
     progress.begin("Fitting the tree")
     notes = [*source.notes]
     fit = _fit_scale if request.fixed_lengths else _fit_lengths
-    fitted = fit(chosen, threads, source.names, letters, given)
-    switched = []
+    start, fitted, switched = given, None, []
+    if start is None:
+        fitted = fit(chosen, threads, source.names, letters, None)
+        start = fitted.tree
     if request.model is None and protein:
-        # On fixed lengths, the fit of a given matrix is no maximum to compare others with.
-        free = (
-            _fit_lengths(chosen, threads, source.names, letters, fitted.tree)
-            if request.fixed_lengths
-            else fitted
-        )
-        if better := _better_matrix(compute, free):
+        better, sketched = _better_matrix(compute, letters, start, chosen)
+        start = start if request.fixed_lengths else sketched
+        if better:
             switched = [f"{better} fits far better than LG, and was used."]
             chosen = replace(read_model(better), categories=_CATEGORIES)
-            again = fit(chosen, threads, source.names, letters, fitted.tree)
-            fitted = replace(again, notes=tuple(dict.fromkeys(fitted.notes + again.notes)))
+    if fitted is None or switched:
+        earlier = fitted.notes if fitted else ()
+        fitted = fit(chosen, threads, source.names, letters, start)
+        fitted = replace(fitted, notes=tuple(dict.fromkeys(earlier + fitted.notes)))
     if (kept := _informative(source, fitted, letters, complete=sampler.complete)) is not None:
         notes.append(
             f"Left out {listed([name for name in source.names if name not in kept])}: a sequence "
@@ -224,21 +224,29 @@ def _fit_scale(
     return fit(float(best))
 
 
-def _better_matrix(compute: _core.Compute, fitted: TreeFit) -> str | None:
-    """A model of proteins that fits the same tree far better than LG, whose misfit biases rho."""
-    patterns, tree = fitted.patterns(), shape(fitted.tree)
+def _better_matrix(
+    compute: _core.Compute, letters: Letters, tree: Tree, usual: Model
+) -> tuple[str | None, Tree]:
+    """Any matrix that fits far better than the usual one, whose misfit would bias rho.
+
+    All are tried on lengths that are roughly fitted to the usual one, which are returned too.
+    """
+    patterns = _core.Patterns(letters, True, None)
+    found, values, reached, _ = patterns.sketch(compute, shape(tree), usual.numbers())
+    gamma = usual.numbers().estimated(*values)
 
     def gain(name: str) -> float:
         numbers, counted = read_model(name).numbers(), name.endswith("+F")
         if counted:
             numbers = numbers._replace(frequencies=tuple(np.maximum(patterns.frequencies(), 1e-6)))
-        numbers = numbers._replace(categories=fitted.numbers.categories, alpha=fitted.numbers.alpha)
-        value = patterns.log_likelihoods(compute, tree, numbers).sum()
-        return float(value - fitted.log_likelihood - 19 * counted)
+        numbers = numbers._replace(categories=gamma.categories, alpha=gamma.alpha)
+        value = patterns.log_likelihoods(compute, found, numbers).sum()
+        return float(value - reached - 19 * counted)
 
     gains = {name: gain(name) for name in ("mtREV", "JTT", "WAG", "LG+F")}
     best = max(gains, key=gains.__getitem__)
-    return best if gains[best] > max(10, -_FAR_BETTER * fitted.log_likelihood) else None
+    better = gains[best] > max(10, -_FAR_BETTER * reached)
+    return best if better else None, replace(tree, lengths=np.array(found[2]))
 
 
 def _informative(
