@@ -70,7 +70,7 @@ def features(pattern):
         if steep := sizes[-1][0] > MOST_GROWTH * sizes[0][0]:
             cells[2] = f"**{cells[2]}**"
         slower = theirs is not None and theirs < sizes[0][0]
-        ratio = f"{theirs / sizes[0][0]:.3g}x" if theirs else ""
+        ratio = f"{float(f'{theirs / sizes[0][0]:.3g}'):,g}x" if theirs else ""
         cells += [peer, duration(theirs) if theirs else "", f"**{ratio}**" if slower else ratio]
         missed |= steep or slower
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
