@@ -17,9 +17,9 @@ MOST_GROWTH = 20
 
 
 def best_time(call):
-    """Of as many calls as fit in a second, and at least one."""
+    """Of as many calls as fit in a second, and at least two, since the first may fill caches."""
     times, deadline = [], time.perf_counter() + 1
-    while (start := time.perf_counter()) < deadline or not times:
+    while (start := time.perf_counter()) < deadline or len(times) < 2:
         call()
         times.append(time.perf_counter() - start)
     return min(times)
