@@ -3,7 +3,7 @@
 //! Each column gives a guess whose expectation is nearly a line in its rate. The covariance of two
 //! guesses is then that of the rates, times both slopes. A posterior mean is shrunk more at some
 //! rates than at others, so its function of the rate is corrected a few times by what it is
-//! expected to fall short (Landweber 1951).
+//! expected to fall short (Landweber's iteration).
 
 use rustc_hash::FxHashMap;
 
